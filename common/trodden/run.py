@@ -5,7 +5,7 @@ import logging
 import tempfile
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeVar
@@ -83,13 +83,17 @@ class Run:
         """What was learned, in a person's terms."""
         return describe(self.map.roads, self.costs)
 
-    def planner_on(self, source: MapSource, layers: Layers = Layers()) -> Planner:
-        """Routes under the learned weights, on another or a newer map with the same layers."""
+    def on(self, source: MapSource, layers: Layers = Layers()) -> Self:
+        """The same run on another or a newer map with the same layers."""
         profile = self.model.profile
         if not layers.elevation and any(each.slope for each in profile.edge_features.values()):
             raise InputError("The run learned about hills. Give the new map's --elevation too.")
         compiled = open_map(source, profile, layers)
-        return Planner(compiled, self.model.costs_on(compiled), self.model.contexts)
+        return replace(self, map=compiled, costs_by_context=self.model.costs_on(compiled))
+
+    def planner_on(self, source: MapSource, layers: Layers = Layers()) -> Planner:
+        """Routes under the learned weights, on another or a newer map with the same layers."""
+        return self.on(source, layers).planner
 
     def gain(self) -> Gain | None:
         """Over the last third of the rounds that gave a sum; None if none did."""
