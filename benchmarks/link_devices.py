@@ -67,7 +67,7 @@ def connected(count, processes, make_app):
     sys.path.append(str(ROOT / "tests"))
     from processes import new_device, new_server, wait_for
     from trodden_server.link import open_link
-    from trodden_server.offer import store_map
+    from trodden_server.offer import describe_map, store_map
     from trodden_sim import write_town
 
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
@@ -76,7 +76,9 @@ def connected(count, processes, make_app):
         homes = [new_device(server, str(number), enroll=False) for number in range(count)]
         server.enroll([(home.public_keys(), "") for home in homes])
         grid = stack.enter_context(
-            open_link(server, store_map(maps := server.folder / "map", town, "car"), maps)
+            open_link(
+                server, store_map(maps := server.folder / "map", *describe_map(town, "car")), maps
+            )
         )
         for first in range(processes):
             folders = [home.folder for home in homes[first::processes]]

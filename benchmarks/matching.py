@@ -6,7 +6,8 @@ import numpy as np
 
 from trodden.roads.snapping import snap
 from trodden.roads.sphere import to_space
-from trodden.routing.routes import Routes, lines
+from trodden.routing.routes import Routes
+from trodden.routing.shapes import trace
 
 # A shorter piece of a trip shows next to no choice of route.
 SHORTEST_M = 500.0
@@ -48,7 +49,7 @@ def match_tracks(osrm, roads, tracks, radius_m, spacing_m=0.0):
 
 def ends_of(roads, routes):
     """Where routes start and stop, as places to route between."""
-    first, line = lines(roads, routes)
+    first, line = trace(roads, routes)[:2]
     return (
         _places(roads, line[first[:-1]], routes.edge[routes.first[:-1]]),
         _places(roads, line[first[1:] - 1], routes.edge[routes.first[1:] - 1]),

@@ -84,7 +84,7 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """State a run's privacy guarantee, and all that it rests on."""
-    from trodden.run import read_privacy
+    from trodden.run import read_privacy, stored_files
 
     privacy = read_privacy(run)
     from trodden_server.budget_page import budget_page
@@ -92,8 +92,7 @@ def report(
 
     statement = state_budget(privacy)
     if out:
-        stored = [file for file in run.iterdir() if file.suffix in (".json", ".npz")]
-        write_file(out, budget_page(statement).encode(), sources=stored)
+        write_file(out, budget_page(statement).encode(), sources=stored_files(run))
     if as_json:
         print_json(privacy.model_dump() | statement.as_json())
         return

@@ -34,6 +34,7 @@ def demo(
             from trodden.maps import open_map
             from trodden.run import check_destination
             from trodden_cli import summary
+            from trodden_server.report import save_with_report
             from trodden_sim import Travellers, simulate_tracks, write_town
             from trodden_sim.trial import judge, run_trial
 
@@ -59,7 +60,7 @@ def demo(
             with working("Travelling and training") as on_progress:
                 trial = run_trial(town, travellers, config, on_progress)
     if out:
-        trial.run.save(out)
+        save_with_report(trial.run, out)
     if as_json:
         hidden = {"hidden": summary.preferences_as_json(trial.hidden)}
         print_json(summary.run_as_json(trial.run, out) | hidden | trial.scores())
@@ -72,11 +73,11 @@ def demo(
 
 
 def _print_trial(trial: "Trial", planted: set[str]) -> None:
-    from trodden_cli.summary import feels
+    from trodden.costs.preferences import feels
 
     hidden, learned = trial.hidden, trial.run.preferences
     rows = [
-        (f"{true.label} feel", "the same", feels(true), feels(found))
+        (f"{true.label} feel", "the same", feels(true.factor), feels(found.factor))
         for true, found in zip(hidden.roads, learned.roads, strict=True)
         if f"edge.{true.name}" in planted
     ] + [

@@ -1,9 +1,14 @@
 """`trodden evaluate`"""
 
 from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from trodden.errors import InputError
 from trodden_cli import options
-from trodden_cli.terminal import print_json, say, working
+from trodden_cli.terminal import print_json, say, working, write_page
 
 
 def evaluate(
@@ -12,25 +17,32 @@ def evaluate(
     columns: options.Columns = None,
     person_per: options.PersonPer = None,
     conditions: options.Conditions = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Draw trips, with their routes and scores, on this page.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a run's routes against tracks, beside the shortest, fastest and starting ones."""
+    if out and out.resolve().is_relative_to(run.resolve()):
+        raise InputError(f"{out} would show tracks, so it cannot be in the run. Name another.")
     with working("Scoring"):
         from trodden.config import load_config
         from trodden.run import Run
         from trodden_cli.summary import print_evaluation
-        from trodden_sim import evaluation
+        from trodden_sim.evaluation import evaluate_trips, read_test_trips
+        from trodden_sim.trips_page import trips_page
 
         opened = Run.open(run)
-        found = evaluation.evaluate(
-            opened,
-            tracks,
-            columns=options.parse_columns(columns),
-            person_per=load_config(person_per=person_per and person_per.value).person_per,
-            conditions=conditions,
-        )
+        who = load_config(person_per=person_per and person_per.value).person_per
+        trips = read_test_trips(opened, tracks, options.parse_columns(columns), who, conditions)
+        found = evaluate_trips(opened, *trips)
+        if out:
+            write_page(out, trips_page(opened, *trips, found), tracks, conditions)
     if as_json:
-        print_json(asdict(found) | {"private": False, "run_privacy": opened.privacy.headline})
-    else:
-        print_evaluation(found)
-        say(f"The run itself: {opened.privacy.headline}")
+        facts = {"private": False, "run_privacy": opened.privacy.headline, "out": out}
+        print_json(asdict(found) | facts)
+        return
+    print_evaluation(found)
+    say(f"The run itself: {opened.privacy.headline}")
+    if out:
+        say(f"The trips are drawn on {out.resolve().as_uri()}, which is not private either.")

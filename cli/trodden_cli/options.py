@@ -11,6 +11,7 @@ from trodden.errors import InputError
 
 if TYPE_CHECKING:
     from trodden.roads.layers import Layers
+    from trodden.run import Run
 
 
 class PersonChoice(StrEnum):
@@ -75,6 +76,11 @@ Cache = Annotated[
     typer.Option(help="Keep parsed fixes in this folder, to read only changes next time."),
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a trained run.")]
+OtherMap = Annotated[Path | None, typer.Option("--map", help="Use this map instead of the run's.")]
+Time = Annotated[
+    str | None, typer.Option(help="When to leave, as 2027-01-04T08:30. Local unless it says.")
+]
+Condition = Annotated[str | None, typer.Option(help="One that the run learned.")]
 People = Annotated[int | None, typer.Option(help="Simulated people. Default: 500.")]
 TripsEach = Annotated[int | None, typer.Option(help="Trips per simulated person. Default: 8.")]
 Blocks = Annotated[int, typer.Option(help="City blocks along each side of the generated town.")]
@@ -106,6 +112,15 @@ def layers(
     from trodden.roads.layers import Layers
 
     return Layers(elevation=tuple(elevation or ()), gtfs=tuple(gtfs or ()), way_columns=way_columns)
+
+
+def open_run(folder: Path, map_file: Path | None, added: "Layers") -> "Run":
+    """A run on its own map, or on another with its layers."""
+    from trodden.run import Run
+
+    if not map_file and (added.elevation or added.gtfs or added.way_columns):
+        raise InputError("--elevation, --gtfs and --way-columns go with --map. A run has its own.")
+    return Run.open(folder).on(map_file, added) if map_file else Run.open(folder)
 
 
 def parse_columns(text: str | None) -> tuple[str, ...] | None:

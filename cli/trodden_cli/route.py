@@ -1,27 +1,33 @@
 """`trodden route`"""
 
 import sys
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic_core import to_json
 
 from trodden.errors import InputError
 from trodden_cli import options
 from trodden_cli.terminal import notify, print_json, say, write_file
 
-ATTRIBUTION = "\N{COPYRIGHT SIGN} OpenStreetMap contributors, ODbL"
+if TYPE_CHECKING:
+    from trodden.explanation import Comparison
+    from trodden.planner import Route
+
 BY_FREQUENCY = "Transit is planned by frequency on a weekday, not by timetable."
+
+
+class Format(StrEnum):
+    GEOJSON = "geojson"
+    GPX = "gpx"
 
 
 def route(
     run: Annotated[
         Path | None, typer.Argument(metavar="[RUN]", help="Without one, the starting profile.")
     ] = None,
-    map_file: Annotated[
-        Path | None, typer.Option("--map", help="Route on this map instead of the run's.")
-    ] = None,
+    map_file: options.OtherMap = None,
     mode: options.Mode = None,
     elevation: options.Elevation = None,
     gtfs: options.Gtfs = None,
@@ -31,62 +37,88 @@ def route(
     pairs: Annotated[
         Path | None, typer.Option(help="A table of id, from_lat, from_lon, to_lat, to_lon.")
     ] = None,
-    time: Annotated[
-        str | None, typer.Option(help="When to leave, as 2027-01-04T08:30. Local unless it says.")
+    time: options.Time = None,
+    condition: options.Condition = None,
+    alternatives: Annotated[int, typer.Option(help="Add up to 3 routes that go other ways.")] = 0,
+    explain: Annotated[
+        bool, typer.Option(help="Say why a single route differs from the fastest.")
+    ] = True,
+    out: Annotated[Path | None, typer.Option(help="Write the routes to this file.")] = None,
+    kind: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="Default: gpx for a .gpx file."),
     ] = None,
-    condition: Annotated[str | None, typer.Option(help="One that the run learned.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write the GeoJSON here.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find routes, as GeoJSON."""
+    """Find routes, as GeoJSON or GPX."""
+    from trodden.explanation import Explainer
     from trodden.planner import Planner
-    from trodden.run import Run
+    from trodden.route_files import as_geojson, as_gpx
 
     if bool(pairs) == bool(origin or destination) or bool(origin) != bool(destination):
         raise InputError("Give either --from and --to, or --pairs.")
-    collection: dict[str, object] = {"type": "FeatureCollection", "attribution": ATTRIBUTION}
+    is_gpx = kind == Format.GPX if kind else bool(out and out.suffix.lower() == ".gpx")
+    if is_gpx and as_json and not out:
+        raise InputError("GPX is not JSON. With --json, give --out for it.")
     layers = options.layers(elevation, gtfs, way_columns)
-    if not map_file and (elevation or gtfs or way_columns):
-        raise InputError("--elevation, --gtfs and --way-columns go with --map. A run has its own.")
-    if run:
-        opened = Run.open(run)
-        if mode and mode.lower() != opened.model.profile.mode:
-            raise InputError(f"{run} is for mode {opened.model.profile.mode}. Leave out --mode.")
-        planner = opened.planner_on(map_file, layers) if map_file else opened.planner
-        collection["privacy"] = opened.privacy.headline
+    opened = options.open_run(run, map_file, layers) if run else None
+    notes = {"privacy": opened.privacy.headline} if opened else {}
+    if opened:
+        planner = opened.planner
+        if mode and mode.lower() != planner.mode:
+            raise InputError(f"{run} is for mode {planner.mode}. Leave out --mode.")
     elif map_file:
         planner = Planner.starting_profile(map_file, mode or "car", layers)
     else:
         raise InputError("Give a RUN folder, or --map to route by the starting profile.")
 
     if planner.mode == "transit":
-        collection["note"] = BY_FREQUENCY
+        notes["note"] = BY_FREQUENCY
     if time and not planner.contexts.timezone:
         notify("These costs do not depend on the time. Train with --timezone for that.")
-    context = planner.contexts.of(options.parse_time(time), condition)
+    context, comparison = planner.contexts.of(options.parse_time(time), condition), None
     if pairs:
         from trodden.route_pairs import read_pairs
 
         ids, origins, destinations, contexts = read_pairs(pairs, planner.contexts, context)
-        routes = planner.routes(origins, destinations, contexts)
+        routes = planner.with_alternatives(origins, destinations, alternatives, contexts)
     else:
-        start, stop = (
-            options.parse_place("--from", origin or ""),
-            options.parse_place("--to", destination or ""),
-        )
-        ids, routes = [0], planner.routes([start], [stop], context)
-    collection["features"] = [each.feature(name) for name, each in zip(ids, routes, strict=True)]
-    document = to_json(collection) + b"\n"
-    if not out:
+        start = options.parse_place("--from", origin or "")
+        stop = options.parse_place("--to", destination or "")
+        ids, routes = [0], planner.with_alternatives([start], [stop], alternatives, context)
+        if explain:
+            comparison = Explainer(planner, opened.model if opened else None).compare(
+                start, stop, context
+            )
+    found = list(zip(ids, routes, strict=True))
+    explained: dict[str, Any] = {"explanation": comparison.as_json()} if comparison else {}
+    document = as_gpx(found, [*notes.values()]) if is_gpx else as_geojson(found, notes | explained)
+    if out:
+        inputs = [run, map_file, pairs, *layers.elevation, *layers.gtfs, way_columns]
+        write_file(out, document, sources=inputs)
+    else:
         sys.stdout.buffer.write(document)
-        return
-    write_file(
-        out, document, sources=[run, map_file, pairs, *layers.elevation, *layers.gtfs, way_columns]
-    )
-    routed = sum(each.reason is None for each in routes)
-    if as_json:
-        print_json({"out": out, "pairs": len(routes), "routed": routed})
-    else:
+        sys.stdout.flush()
+    routed = sum(each[0].reason is None for each in routes)
+    if comparison and not as_json:
+        (say if out else notify)(_in_words(comparison, routes[0][1:], alternatives))
+    if out and as_json:
+        print_json({"out": out, "pairs": len(routes), "routed": routed} | explained)
+    elif out:
         say(f"Wrote {out}: {routed:,} of {len(routes):,} pairs have a route.")
         if planner.mode == "transit":
             say(BY_FREQUENCY)
+
+
+def _in_words(comparison: "Comparison", others: list["Route"], asked: int) -> str:
+    from trodden.explanation import in_km, in_minutes
+
+    lines = [comparison.summary, *(f"  - {reason}" for reason in comparison.reasons)]
+    lines += [
+        f"Alternative {rank}: {in_km(other.distance_m)} in {in_minutes(other.duration_s)}, and it "
+        f"feels {max(other.cost_s / comparison.route.cost_s - 1, 0):.0%} longer."
+        for rank, other in enumerate(others, 1)
+    ]
+    if asked and not others and not comparison.route.reason:
+        lines.append("No other good route goes a clearly different way.")
+    return "\n".join(lines)

@@ -69,6 +69,7 @@ def simulate(
     with working("Reading the map and tracks"):
         from trodden.maps import open_map
         from trodden_cli import summary
+        from trodden_server.report import save_with_report
         from trodden_sim import Simulation
 
         compiled = open_map(map_file, config.mode, options.layers(elevation, gtfs, way_columns))
@@ -80,7 +81,7 @@ def simulate(
         notify(advice)
     with working("Training") as on_progress:
         result = simulation.train(on_progress)
-    result.run.save(out)
+    save_with_report(result.run, out)
     if as_json:
         scores = result.holdout and asdict(result.holdout)
         print_json(summary.run_as_json(result.run, out) | {"holdout": scores})

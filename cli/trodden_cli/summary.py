@@ -5,25 +5,15 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trodden.costs.preferences import Preferences, RoadPreference
-from trodden.run import Run
+from trodden.costs.preferences import LEAST_SHARE_OF_MAP, Preferences, feels
+from trodden.run import REPORT, Run
 from trodden_cli.terminal import print_table, say
 
 if TYPE_CHECKING:
     from trodden_sim import Evaluation
-    from trodden_sim.evaluation import Estimate
 
-# Rarer roads are met by too few trips for their figure to mean much.
-_LEAST_SHARE_OF_MAP = 0.02
 _ROADS_SHOWN = 6
-_ROUTERS = "Shortest", "Fastest", "Starting profile", "Learned", "Gain on the starting profile"
 _TURNS_SHOWN = "left", "right", "signal", "board"
-
-
-def feels(road: RoadPreference) -> str:
-    """A factor as a person would say it."""
-    percent = round(100 * (road.factor - 1))
-    return f"{abs(percent)}% {'longer' if percent > 0 else 'shorter'}" if percent else "the same"
 
 
 def run_as_json(run: Run, out: Path | None) -> dict[str, Any]:
@@ -33,6 +23,7 @@ def run_as_json(run: Run, out: Path | None) -> dict[str, Any]:
         "privacy": run.privacy,
         "gain": gain and gain._asdict(),
         "preferences": preferences_as_json(run.preferences),
+        "noise": run.noise,
         "rounds": run.rounds,
     }
 
@@ -49,15 +40,16 @@ def print_run(run: Run) -> None:
         say(f"{failed} of the rounds had too few answers: they taught nothing, and are charged.")
     if gain:
         say("What was learned, against the starting profile:")
-        common = [road for road in preferences.roads if road.share_of_map >= _LEAST_SHARE_OF_MAP]
+        common = [road for road in preferences.roads if road.share_of_map >= LEAST_SHARE_OF_MAP]
         common.sort(key=lambda road: -abs(math.log(road.factor)))
         for road in common[:_ROADS_SHOWN]:
-            say(f"  {road.label} feel {feels(road)}")
+            say(f"  {road.label} feel {feels(road.factor)}")
         for turn in preferences.turns:
             if turn.name in _TURNS_SHOWN:
                 say(f"  {turn.label} costs {turn.cost_s:.0f} s (was {turn.starting_cost_s:.0f} s)")
         if run.model.streets:
-            say(f"  {len(run.model.streets):,} ways have costs of their own")
+            ways, turns = len(run.model.streets), len(run.model.turns)
+            say(f"  {ways:,} ways and {turns:,} turns have costs of their own")
         if terms := [
             term for term, each in run.model.context_weights.items() if any(each.values())
         ]:
@@ -69,22 +61,21 @@ def print_run(run: Run) -> None:
 
 def print_next_steps(out: Path) -> None:
     folder = shlex.quote(str(out))
-    say(f"\nSaved in {out}. Next:")
+    say(f"\nSaved in {out}. See what was learned at {(out / REPORT).resolve().as_uri()}")
+    say("Next:")
+    say(f"  trodden serve {folder}")
     say(f"  trodden route {folder} --from LAT,LON --to LAT,LON")
     say(f"  trodden budget report {folder}")
 
 
 def print_evaluation(found: "Evaluation") -> None:
-    def cell(estimate: "Estimate", sign: str = "") -> str:
-        return f"{estimate.value:{sign}.3f} ±{(estimate.high - estimate.low) / 2:.3f}"
+    from trodden_sim.evaluation import MEASURE_LABELS, ROUTER_LABELS
 
     print_table(
-        [f"{found.trips:,} trips", "Cover", "Cover 0.9 or more", "Mirror score"],
+        [f"{found.trips:,} trips", *MEASURE_LABELS],
         [
-            (label, *(cell(each, "+" * (router == "gain")) for each in scores.values()))
-            for (router, scores), label in zip(
-                found.groups["all"].scores.items(), _ROUTERS, strict=True
-            )
+            (ROUTER_LABELS[name], *(each.in_words(signed=name == "gain") for each in row.values()))
+            for name, row in found.groups["all"].scores.items()
         ],
     )
     print_table(
@@ -97,7 +88,7 @@ def print_evaluation(found: "Evaluation") -> None:
                     f"{group.scores[router]['cover'].value:.3f}"
                     for router in ("starting", "learned")
                 ),
-                cell(group.scores["gain"]["cover"], "+"),
+                group.scores["gain"]["cover"].in_words(signed=True),
             )
             for name, group in found.groups.items()
             if name != "all"

@@ -45,6 +45,7 @@ def show_logs() -> None:
 
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(to_json(value, indent=2, inf_nan_mode="null") + b"\n")
+    sys.stdout.flush()
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -102,3 +103,9 @@ def write_file(
             path.write_bytes(data)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def write_page(path: Path, page: str, tracks: Path, *sources: Path | None) -> None:
+    """A page that shows tracks, for its owner alone. It may replace a page in their folder."""
+    kept = None if path.suffix == ".html" and tracks.is_dir() else tracks
+    write_file(path, page.encode(errors="replace"), sources=[kept, *sources], private=True)

@@ -10,7 +10,7 @@ import typer
 from trodden.errors import InputError
 from trodden_cli import options
 from trodden_cli.map_fetch import DEFAULT_HOST
-from trodden_cli.terminal import print_facts, print_json, say, working, write_file
+from trodden_cli.terminal import print_facts, print_json, say, working, write_page
 
 if TYPE_CHECKING:
     from trodden_client.tracks.fixes import Fixes
@@ -67,10 +67,7 @@ def tracks(
         page = None
         if roads and result.trips:
             page = out or Path(tempfile.mkdtemp(prefix="trodden-")) / "trips.html"
-            inputs = [map_file, None if page.suffix == ".html" and path.is_dir() else path]
-            write_file(
-                page, result.page(roads).encode(errors="replace"), sources=inputs, private=True
-            )
+            write_page(page, result.page(roads), path, map_file)
     if as_json:
         print_json(result.figures() | {"page": page, "fetch_command": command})
         return

@@ -9,7 +9,7 @@ from trodden import route_task
 from trodden.arrays import Floats
 from trodden.costs.objective import Choices
 from trodden.roads.sphere import lengths
-from trodden.route_task import Broadcast, Header
+from trodden.route_task import STREETS_SHARE, ZONES_SHARE, Broadcast, Header
 from trodden.routing.alternatives import distinct, through
 from trodden.routing.router import between_each
 from trodden_client.atlas import Atlas, OuterLoop
@@ -18,9 +18,8 @@ from trodden_client.tracks.trips import Trips
 
 # Stepping by the golden ratio spreads the vias of successive outer loops evenly along a trip.
 _GOLDEN = (5**0.5 - 1) / 2
-# The most of a vector's squared length that zones and streets get. A few trips say little of
-# streets, so a person with `_TRIPS_FOR_HALF` gives them half of that.
-_ZONES_SHARE, _STREETS_SHARE, _TRIPS_FOR_HALF = 0.3, 0.85, 12
+# A few trips say little of streets, so a person with so many gives places half their share.
+_TRIPS_FOR_HALF = 12
 # A few trips are made to say more: they get a softer choice, and more alternatives each.
 _MANY_TRIPS, _WARMING_POWER = 100, 0.25
 _SHARE_OF_ALTERNATIVES_FOR_MANY = 0.4
@@ -66,9 +65,9 @@ class RouteGradient:
         of_features = of_features.reshape(-1, len(broadcast.whitening))
         whitened = of_features @ broadcast.whitening
         if len(broadcast.zones):
-            places, share = _ends_by_zone(self._scored.ends, broadcast.zones), _ZONES_SHARE
+            places, share = _ends_by_zone(self._scored.ends, broadcast.zones), ZONES_SHARE
         else:
-            places, share = _projected(np.r_[of_features[0], of_streets], broadcast), _STREETS_SHARE
+            places, share = _projected(np.r_[of_features[0], of_streets], broadcast), STREETS_SHARE
         level = float(scores[choices.first_offered()].mean())
         gain = float(scores[choices.cheapest(cost_s)].mean()) - level
         contexts = whitened[1:] * loop.header.learns_contexts
@@ -114,7 +113,7 @@ def _trips_for(trips: Trips, header: Header) -> Trips:
 
 def _ends_by_zone(ends: Floats, zones: Floats) -> Floats:
     nearest = lengths(ends[:, None] - zones).argmin(axis=1)
-    return np.sqrt(np.bincount(nearest, minlength=len(zones)))
+    return route_task.zone_places(np.bincount(nearest, minlength=len(zones)).astype(np.float64))
 
 
 def _projected(gradient: Floats, broadcast: Broadcast) -> Floats:

@@ -42,9 +42,7 @@ class Mirror:
         unseen_m = trips.steps_m() - trips.seen_m
         allowed_m = LONGEST_STRETCH * trips.seen_m + LONGEST_UNSEEN_STRETCH * unseen_m
         self._allowed_m = np.add.reduceat(allowed_m, trips.first[:-1])
-        span_m = trips.seen_m + np.roll(trips.seen_m, -1)
-        span_m[trips.first[:-1]] = span_m[trips.first[1:] - 1] = 0.0
-        span = span_m / np.repeat(np.add.reduceat(span_m, trips.first[:-1]), np.diff(trips.first))
+        span = trips.spans(trips.seen_m)
         near = edges_within(roads, trips.point, REACH_IN_RADII * trips.radius_m * (span > 0))
         self._fix = np.repeat(np.arange(len(span)), np.diff(near.first))
         self._cosine = _agreement(roads, trips, near, self._fix)

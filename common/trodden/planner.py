@@ -11,22 +11,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trodden.arrays import Floats
+from trodden.arrays import Floats, Ints
 from trodden.costs.contexts import Contexts
 from trodden.costs.values import Costs, starting_costs
 from trodden.errors import InputError
 from trodden.maps import Map, MapSource, open_map
 from trodden.roads.layers import Layers
-from trodden.roads.network import Passage
-from trodden.roads.snapping import FURTHEST_ROAD_M, snap
-from trodden.roads.sphere import is_on_earth, to_degrees, to_space
+from trodden.roads.snapping import FURTHEST_ROAD_M
+from trodden.roads.sphere import is_on_earth, to_space
+from trodden.routing.detours import with_detours
+from trodden.routing.ends import Ends, find_ends
 from trodden.routing.legs import Leg, legs_of
-from trodden.routing.router import Router
-from trodden.routing.routes import Routes, concatenate, lines
+from trodden.routing.routes import Routes
+from trodden.routing.shapes import trace
 
-_DECIMALS = 6  # About 10 cm
-# A point that is this much nearer to a small network than to a main one is on an island.
-ISLAND_M = 200.0
+MOST_ALTERNATIVES = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Route:
     reason: str | None
     legs: tuple[Leg, ...] = ()  # Of a transit route
 
-    def feature(self, name: str | int = 0) -> dict[str, Any]:
+    def feature(self, name: str | int = 0, **more: Any) -> dict[str, Any]:
         """A GeoJSON feature with `name` as its `id` property."""
         if self.reason:
             geometry, facts = None, dict[str, Any](reason=self.reason)
@@ -49,7 +48,11 @@ class Route:
             measures = "distance_m", "duration_s", "cost_s"
             facts = {measure: round(getattr(self, measure), 1) for measure in measures}
             facts |= {"legs": [leg._asdict() for leg in self.legs]} if self.legs else {}
-        return {"type": "Feature", "geometry": geometry, "properties": {"id": name, **facts}}
+        return {
+            "type": "Feature",
+            "geometry": geometry,
+            "properties": {"id": name, **more, **facts},
+        }
 
 
 class Planner:
@@ -58,9 +61,9 @@ class Planner:
     def __init__(
         self, compiled: Map, costs: Costs | list[Costs], contexts: Contexts = Contexts()
     ) -> None:
-        self._roads, self.contexts = compiled.roads, contexts
-        self._costs = costs if isinstance(costs, list) else [costs]
-        self._router = cache(lambda context: compiled.router(self._costs[context]))
+        self.map, self.contexts = compiled, contexts
+        self.costs = costs if isinstance(costs, list) else [costs]
+        self.router = cache(lambda context: compiled.router(self.costs[context]))
         self.mode = compiled.roads.profile.mode
 
     @classmethod
@@ -89,64 +92,52 @@ class Planner:
 
         `context` is one number for all or one for each, from `contexts.of` or `contexts.number`.
         """
-        sources, targets = _points(origins), _points(destinations)
+        return [each[0] for each in self.with_alternatives(origins, destinations, 0, context)]
+
+    def with_alternatives(
+        self, origins: ArrayLike, destinations: ArrayLike, most: int, context: ArrayLike = 0
+    ) -> list[list[Route]]:
+        """For each pair, the best route and then up to `most` good ones that go other ways."""
+        if not 0 <= most <= MOST_ALTERNATIVES:
+            raise InputError(f"Ask for 0 to {MOST_ALTERNATIVES} alternatives, not {most}.")
+        sources, targets = points_of(origins), points_of(destinations)
         if len(sources) != len(targets):
             raise InputError(f"There are {len(sources)} origins but {len(targets)} destinations.")
-        context = np.broadcast_to(context, len(sources))
-        found: dict[int, Route] = {}
+        context, roads = np.broadcast_to(context, len(sources)), self.map.roads
+        found: dict[int, list[Route]] = {}
         for number in np.unique(context).tolist():
-            pairs = np.flatnonzero(context == number)
-            routes = self._routes(sources[pairs], targets[pairs], number)
-            found.update(zip(pairs.tolist(), routes, strict=True))
+            pairs, router = np.flatnonzero(context == number), self.router(number)
+            ends = find_ends(roads, sources[pairs], targets[pairs])
+            first, routes = with_detours(roads, router, ends, most)
+            described = self.describe(routes, ends, np.diff(first), number)
+            groups = (described[begin:end] for begin, end in itertools.pairwise(first.tolist()))
+            found.update(zip(pairs.tolist(), groups, strict=True))
         return [found[pair] for pair in range(len(sources))]
 
-    def _routes(self, sources: Floats, targets: Floats, context: int) -> list[Route]:
-        roads = self._roads
-        routes, reasons = self._find(sources, targets, self._router(context))
-        first, line = lines(roads, routes)
-        lon_lat = np.stack(to_degrees(line)[::-1], axis=1).round(_DECIMALS)
+    def describe(self, routes: Routes, ends: Ends, each: Ints | int, context: int) -> list[Route]:
+        """The shapes and measures of routes, of which `each` in turn join the same ends."""
+        roads, shapes = self.map.roads, trace(self.map.roads, routes)
+        too_far = f"is over {FURTHEST_ROAD_M:.0f} m from any road on the map that the mode may use"
+        reasons = np.select(
+            [*(np.repeat(np.diff(end.first) == 0, each) for end in ends), ~routes.found],
+            [f"the origin {too_far}", f"the destination {too_far}", "no road joins the two points"],
+            "",
+        )
+        lon_lat = shapes.lon_lat()
         rows = zip(
-            (lon_lat[begin:end] for begin, end in itertools.pairwise(first.tolist())),
+            (lon_lat[begin:end] for begin, end in itertools.pairwise(shapes.first.tolist())),
             routes.total(roads.edges.length_m).tolist(),
             routes.total(roads.edges.time_s).tolist(),
-            routes.cost_s(self._costs[context]).tolist(),
-            reasons,
+            routes.cost_s(self.costs[context]).tolist(),
+            [reason or None for reason in reasons.tolist()],
             legs_of(roads, routes) if self.mode == "transit" else [()] * len(reasons),
             strict=True,
         )
         return list(itertools.starmap(Route, rows))
 
-    def _find(
-        self, sources: Floats, targets: Floats, router: Router
-    ) -> tuple[Routes, list[str | None]]:
-        """On the main networks, unless an end is on an island."""
-        roads, edges = self._roads, self._roads.edges
-        starts, stops = (
-            snap(roads, sources, edges.can_leave),
-            snap(roads, targets, edges.can_arrive),
-        )
-        routes = router.between(starts, stops)
-        away_m = np.stack([starts.nearest_m(), stops.nearest_m()])
-        if len(remote := np.flatnonzero((away_m > ISLAND_M).any(axis=0))):
-            is_street = roads.segments.passage[edges.segment] == Passage.STREET
-            starts = snap(roads, sources[remote], is_street & ~edges.is_copy)
-            stops = snap(roads, targets[remote], is_street)
-            nearest_m = np.stack([starts.nearest_m(), stops.nearest_m()])
-            on_island = (away_m[:, remote] > nearest_m + ISLAND_M).any(axis=0)
-            chosen = np.arange(len(sources))
-            chosen[remote[on_island]] = len(sources) + np.flatnonzero(on_island)
-            routes = concatenate([routes, router.between(starts, stops)]).take(chosen)
-            away_m[:, remote] = nearest_m
-        too_far = f"is over {FURTHEST_ROAD_M:.0f} m from any road on the map that the mode may use"
-        reasons = np.select(
-            [*np.isinf(away_m), ~routes.found],
-            [f"the origin {too_far}", f"the destination {too_far}", "no road joins the two points"],
-            "",
-        )
-        return routes, [reason or None for reason in reasons.tolist()]
 
-
-def _points(places: ArrayLike) -> Floats:
+def points_of(places: ArrayLike) -> Floats:
+    """Check rows of latitude and longitude, and make them points in space."""
     lat_lon = np.asarray(places, dtype=np.float64)
     if lat_lon.size and lat_lon.shape[1:] != (2,):
         raise InputError(f"Places must be rows of latitude, longitude, not shape {lat_lon.shape}.")

@@ -27,6 +27,8 @@ NAME = "road_costs"
 LEVEL_SCALE, GAIN_SCALE, LARGEST_GAIN = 0.8, 2.0, 0.45
 PLACES = 512
 MOST_STREET_TERMS = 2500
+# The most of a vector's squared length that zones and streets get.
+ZONES_SHARE, STREETS_SHARE = 0.3, 0.85
 _STATISTICS = 2
 # A gradient shorter than this is rounding error, and is not blown up to the clip.
 _NEGLIGIBLE = 1e-9
@@ -74,6 +76,7 @@ _KINDS = {
     "zones": "<f4",
     "way_key": "<i8",
     "term": "<u2",
+    "turn_keys": "<i8",
     "projection": "<f2",
 }
 
@@ -113,7 +116,8 @@ def read_broadcast(parameters: bytes, profile: Profile) -> Broadcast:
 
 
 def _shaped(header: Header, arrays: dict[str, Any], features: int) -> Broadcast:
-    streets = StreetTerms(arrays["way_key"], arrays["term"].reshape(len(arrays["way_key"]), 2))
+    term = arrays["term"].reshape(len(arrays["way_key"]), 2)
+    streets = StreetTerms(arrays["way_key"], term, arrays["turn_keys"].reshape(-1, 2))
     weights = features * (1 + len(header.calendar.contexts.terms)) + streets.size
     broadcast = Broadcast(
         header,
@@ -131,11 +135,21 @@ def _shaped(header: Header, arrays: dict[str, Any], features: int) -> Broadcast:
     if not np.isfinite(broadcast.zones).all() or (np.diff(streets.way_key) <= 0).any():
         raise ValueError("a zone is not a place, or the ways are out of order")
     if (
-        max(len(broadcast.zones), broadcast.projection.shape[1]) > PLACES
+        max(1 + len(broadcast.zones), broadcast.projection.shape[1]) > PLACES
         or streets.size > MOST_STREET_TERMS
     ):
         raise ValueError("it has too many places")
     return broadcast
+
+
+def zone_places(ends_by_zone: Floats) -> Floats:
+    """A first place of known size, which tells the server how much of a vector the places fill."""
+    return np.sqrt(np.append(ends_by_zone.sum() / 3, ends_by_zone))
+
+
+def streets_share(zone_mean: Floats) -> float:
+    """From a mean of `zone_places`: about the share of a typical vector that streets will fill."""
+    return min(4 * float(zone_mean[0]) ** 2 / ZONES_SHARE, 1.0) * STREETS_SHARE
 
 
 def pack(update: Update, places_share: float) -> Floats:

@@ -5,7 +5,7 @@ import logging
 import tempfile
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeVar
@@ -23,6 +23,8 @@ from trodden.maps import Map, MapSource, open_map
 from trodden.planner import Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
+
+REPORT = "report.html"
 
 _log = logging.getLogger(__name__)
 _Item = TypeVar("_Item")
@@ -55,6 +57,7 @@ class _Manifest(_Stored):
     format: Literal[1] = 1
     config: Config
     rounds: list[Round]
+    noise: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,9 @@ class Run:
     costs_by_context: list[Costs]
     rounds: list[Round]
     privacy: PrivacyReport
+    # The deviation that noise gives each preference: in the log factor of `edge.NAME` and of a
+    # typical street's own term (`streets`), and in the seconds of `turn.NAME`.
+    noise: dict[str, float] = field(default_factory=dict)
 
     @property
     def costs(self) -> Costs:
@@ -114,7 +120,7 @@ class Run:
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".trodden-") as scratch:
             draft = Path(scratch) / "run"
             draft.mkdir()
-            manifest = _Manifest(config=self.config, rounds=self.rounds)
+            manifest = _Manifest(config=self.config, rounds=self.rounds, noise=self.noise)
             for name, part in (("run", manifest), ("model", self.model), ("privacy", self.privacy)):
                 (draft / f"{name}.json").write_text(part.model_dump_json(indent=2), "utf-8")
             self.map.save(draft / "map.npz")
@@ -131,7 +137,8 @@ class Run:
         manifest = _read(folder, "run.json", _Manifest)
         model, compiled = read_model(folder), Map.load(folder / "map.npz")
         costs = _read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing))
-        return cls(manifest.config, model, compiled, costs, manifest.rounds, read_privacy(folder))
+        facts = manifest.rounds, read_privacy(folder), manifest.noise
+        return cls(manifest.config, model, compiled, costs, *facts)
 
 
 def last_third(items: list[_Item]) -> list[_Item]:
@@ -147,6 +154,11 @@ def read_model(folder: str | Path) -> Model:
 def read_privacy(folder: str | Path) -> PrivacyReport:
     """A run's privacy facts, without its map."""
     return _read(Path(folder), "privacy.json", PrivacyReport)
+
+
+def stored_files(folder: Path) -> list[Path]:
+    """The files of a run that could not be made again."""
+    return [file for file in folder.iterdir() if file.suffix in (".json", ".npz")]
 
 
 def check_destination(folder: Path, earlier_runs: Iterable[Path] = ()) -> None:

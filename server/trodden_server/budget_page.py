@@ -2,22 +2,26 @@
 
 import math
 
-from trodden.pages.document import document, lead, section
+from trodden.pages.document import Html, columns, document, lead, section
 from trodden.pages.plot import line_plot
 from trodden_server.budget_statement import Statement
 
 
 def budget_page(statement: Statement) -> str:
+    """A page of its own."""
+    return document("Privacy report", budget_parts(statement, level=2))
+
+
+def budget_parts(statement: Statement, level: int) -> list[Html]:
     """The summary, two plots where there is an epsilon, and the facts."""
     parts = [lead(statement.summary, alarm=not statement.privacy.private), _plots(statement)]
-    parts += [section(title, facts) for title, facts in statement.sections.items()]
-    return document("Privacy report", parts)
+    return parts + [section(title, facts, level) for title, facts in statement.sections.items()]
 
 
-def _plots(statement: Statement) -> str:
+def _plots(statement: Statement) -> Html:
     privacy = statement.privacy
     if privacy.epsilon is None or privacy.delta is None:
-        return ""
+        return Html()
     name = "Epsilon" if privacy.private else "Nominal epsilon"
     by_round = [
         (0.0, 0.0),
@@ -39,4 +43,4 @@ def _plots(statement: Statement) -> str:
             (math.log10(privacy.delta), privacy.epsilon),
         ),
     )
-    return f'<div class="plots">{"".join(plots)}</div>'
+    return columns(*plots)

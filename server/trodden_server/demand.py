@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from trodden.arrays import Floats, Ints
 from trodden.roads.network import Roads, points_on_edges
+from trodden.route_task import streets_share
 
 HALVINGS = 5
 
@@ -21,16 +22,22 @@ class Demand:
         self.zones = np.array([part.mean(axis=0) for part in _halved(middles, HALVINGS)])
         self._zone: Ints = np.asarray(KDTree(self.zones).query(middles)[1])
         self._length_m = edges.length_m
-        self._total, self._variance = np.zeros(len(self.zones)), 0.0
+        self._total, self._variance = np.zeros(1 + len(self.zones)), 0.0
+        self._rounds = 0
 
     def note(self, places: Floats, noise: float) -> None:
         """Take in one round's mean."""
-        self._total += places[: len(self.zones)]
+        self._total += places[: len(self._total)]
         self._variance += noise**2
+        self._rounds += 1
+
+    def streets_share(self) -> float:
+        """About the share of a typical person's vector that street terms will fill."""
+        return streets_share(self._total / max(self._rounds, 1))
 
     def edge_weights(self) -> Floats:
         """In proportion to the chance that a trip ends on each edge. Noise evens out the zones."""
-        share = np.maximum(self._total, 0) ** 2 + self._variance + 1e-9
+        share = np.maximum(self._total[1:], 0) ** 2 + self._variance + 1e-9
         length_m = self._length_m[self._usable]
         weights = np.zeros(len(self._length_m))
         weights[self._usable] = (

@@ -26,6 +26,7 @@ from trodden_server.home import ServerHome
 from trodden_server.link import open_link
 from trodden_server.offer import describe_map, store_map
 from trodden_server.premises import Premises, read_premises
+from trodden_server.report import save_with_report
 from trodden_server.strategy import Pace, PrivateRounds
 from trodden_server.summing import Enrolment
 
@@ -62,18 +63,18 @@ def train(
         if unfinished == "abandon" or (unfinished == "resume" and not folder.exists()):
             _begin(home, folder)
         run = _run_rounds(home, folder, on_round, more=unfinished != "finish")
-        run.save(out)
+        save_with_report(run, out)
         _put_away(folder)
     return run
 
 
 def _begin(home: ServerHome, folder: Path) -> None:
     settings, devices = home.settings, len(home.enrolled().keys)
-    source = home.folder / settings.map, home.training.mode, settings.layers.within(home.folder)
-    profile = describe_map(*source)[0].profile
+    layers = settings.layers.within(home.folder)
+    offer, paths = describe_map(home.folder / settings.map, home.training.mode, layers)
     config = settings.training
-    premises = read_premises(home.training, profile)
-    length = route_task.vector_length(profile, premises.calendar.contexts)
+    premises = read_premises(home.training, offer.profile)
+    length = route_task.vector_length(offer.profile, premises.calendar.contexts)
     if not devices:
         raise InputError("No device is enrolled. Run `trodden server enroll` first.")
     plan_schedule(config, devices, length)
@@ -82,7 +83,7 @@ def _begin(home: ServerHome, folder: Path) -> None:
     if folder.exists():
         _put_away(folder)
     with new_private_folder(folder) as draft:
-        offer = store_map(draft / "map", *source)
+        store_map(draft / "map", offer, paths)
         terms = _Terms(
             run_id=secrets.token_hex(16),
             devices=devices,
@@ -142,6 +143,7 @@ def _run_rounds(
         runs.append,
         simulated=False,
         premises=terms.premises,
+        folder=folder,
         on_round=note,
     )
     with open_link(home, terms.offer, folder / "map") as grid:

@@ -5,6 +5,8 @@ terms where the noise allows. All is computed from the map, the settings and the
 """
 
 import math
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,9 +20,12 @@ from trodden.maps import Map
 from trodden.roads.pairs import random_pairs
 from trodden.run import Round, last_third
 from trodden_server.demand import Demand
+from trodden_server.margins import DRAWS, Step, feature_errors, margins
 from trodden_server.premises import Premises
+from trodden_server.shrinkage import ShrunkSum
 from trodden_server.strategy import Mean
-from trodden_server.whitening import probe, street_basis, whiten
+from trodden_server.street_basis import Basis, street_basis
+from trodden_server.whitening import Probe, probe, whiten
 
 # The length that a mean of people's directions typically has before noise. Each has length 1.
 TYPICAL_SIGNAL = 0.5
@@ -35,36 +40,29 @@ TRIPS_FOR_FEATURES = 32
 # worth learning. With fewer than the least, features get the whole budget.
 NOISE_TIMES_DIRECTIONS, LEAST_DIRECTIONS = 1.2, 40
 DETAIL_STEP, DETAIL_DECAY = 1.4, 0.4
+SAMPLING = 1.0
 
 
-class ShrunkSum:
-    """A sum of noised steps, shrunk by the share of its power that the known noise explains.
+class Crowd(NamedTuple):
+    """The public facts that learning adapts to."""
 
-    This is the James-Stein estimator. Where there is nothing to learn, the value stays near zero.
-    """
-
-    def __init__(self, size: int) -> None:
-        self._sum, self._variance = np.zeros(size), 0.0
-
-    def add(self, mean: Floats, noise: float, step: float) -> None:
-        # An honest mean is no longer than 1 and its noise; a faulty one is held to that.
-        longest = 1 + 2 * noise * math.sqrt(len(mean))
-        self._sum += step * mean * (longest / max(float(np.linalg.norm(mean)), longest))
-        self._variance += (step * noise) ** 2
-
-    @property
-    def value(self) -> Floats:
-        power = max(float(self._sum @ self._sum), 1e-30)
-        return np.asarray(self._sum * max(1 - len(self._sum) * self._variance / power, 0.0))
+    people: int  # Of whom the details are learned
+    noise_on_run: float
 
 
 class RouteLearning:
     """Natural-gradient ascent with decaying steps. The result is the mean of the last third."""
 
     def __init__(
-        self, compiled: Map, config: Config, noise_on_run: float, premises: Premises = Premises()
+        self,
+        compiled: Map,
+        config: Config,
+        crowd: Crowd,
+        premises: Premises = Premises(),
+        basis_file: Path | None = None,
     ) -> None:
         self._map, self._config, self._premises = compiled, config, premises
+        self._crowd, self._basis_file = crowd, basis_file
         self._profile = compiled.roads.profile
         self._features = torch.from_numpy(in_order(premises.shared, self._profile))
         self._optimiser = torch.optim.SGD([self._features], config.step_size, maximize=True)
@@ -72,7 +70,7 @@ class RouteLearning:
             self._optimiser, lambda steps: 1 / math.sqrt(1 + steps)
         )
         self._contexts = [ShrunkSum(len(self._features)) for _ in premises.calendar.contexts.terms]
-        directions = NOISE_TIMES_DIRECTIONS / max(noise_on_run, 1e-9)
+        directions = NOISE_TIMES_DIRECTIONS / max(crowd.noise_on_run, 1e-9)
         self._directions = int(min(directions, route_task.PLACES))
         learns_streets = config.streets and directions >= LEAST_DIRECTIONS
         self._demand = Demand(compiled.roads) if learns_streets else None
@@ -80,6 +78,7 @@ class RouteLearning:
         self._projection: Floats = np.zeros((len(self._features), 0))
         self._places = ShrunkSum(0)
         self._trail: list[Floats] = []
+        self._steps: dict[int, Step] = {}
         self.rounds: list[Round] = []
         self._begin_outer_loop()
 
@@ -126,18 +125,12 @@ class RouteLearning:
 
     def model(self) -> Model:
         """What has been learned."""
-        size, contexts = len(self._trail[-1]), self._premises.calendar.contexts
-        mean = np.mean([np.pad(each, (0, size - len(each))) for each in last_third(self._trail)], 0)
-        of_features, of_streets = np.split(mean, [size - self._streets.size])
+        contexts = self._premises.calendar.contexts
+        of_features, of_streets = self._result()
         named = [
             dict(zip(self._profile.weight_names, row, strict=True))
             for row in of_features.reshape(-1, len(self._features)).tolist()
         ]
-        ways: dict[int, list[float]] = {}
-        by_way = self._streets.by_way(of_streets).round(4).tolist()
-        for key, value in zip(self._streets.way_key.tolist(), by_way, strict=True):
-            if value:
-                ways.setdefault(key // 2, [0.0, 0.0])[key % 2] = value
         return Model(
             profile=self._profile,
             weights=named[0],
@@ -145,8 +138,25 @@ class RouteLearning:
             cities=self._premises.cities,
             contexts=contexts,
             context_weights=dict(zip(contexts.terms, named[1:], strict=True)),
-            streets={way: (along, against) for way, (along, against) in ways.items()},
-        )
+        ).with_terms(self._streets, of_streets)
+
+    def noise(self) -> dict[str, float]:
+        """The deviation that the noise gives each preference. See `Run.noise`."""
+        if not any(step.noise for step in self._steps.values()):
+            return {}
+        of_features, of_streets = self._result()
+        size, rng = len(self._features), np.random.default_rng(0)
+        errors = rng.normal(0, self._places.noise, (DRAWS, self._projection.shape[1]))
+        errors = errors @ self._projection.T
+        errors[:, :size] += feature_errors(self._steps, len(self.rounds), rng)
+        weights = np.r_[of_features[:size], of_streets]
+        return margins(self._map.roads, self._streets, weights, errors)
+
+    def _result(self) -> list[Floats]:
+        """The weights of the features and their contexts, and the street terms."""
+        size = len(self._trail[-1])
+        mean = np.mean([np.pad(each, (0, size - len(each))) for each in last_third(self._trail)], 0)
+        return np.split(mean, [size - self._streets.size])
 
     @property
     def _outer_loop(self) -> int:
@@ -169,9 +179,12 @@ class RouteLearning:
 
     def _move(self, update: route_task.Update, noise: float) -> None:
         noise_ratio = len(update.features) * (noise / TYPICAL_SIGNAL) ** 2
-        self._features.grad = torch.from_numpy(
-            self._whitening.to_weights(update.features, noise_ratio)
+        to_weights = self._whitening.to_weights(np.eye(len(self._features)), noise_ratio)
+        to_move = to_weights * float(self._decay.get_last_lr()[0])
+        self._steps[len(self.rounds)] = Step(
+            update.features, noise, to_move, self._whitening.response
         )
+        self._features.grad = torch.from_numpy(update.features @ to_weights)
         largest = LARGEST_MOVE / self._config.step_size
         torch.nn.utils.clip_grad_norm_(self._features, largest, norm_type=math.inf)
         self._optimiser.step()
@@ -199,7 +212,17 @@ class RouteLearning:
             found = probe(self._map, self._features.numpy(), pairs)
             self._whitening = whiten(found, self._config.damping)
             if demand:
-                basis = street_basis(self._map, found, self._whitening, self._directions)
-                self._streets, self._projection = basis
-                self._places, self._demand = ShrunkSum(self._projection.shape[1]), None
+                self._streets, self._projection = self._basis(found)
+                # One person's own tastes are all that there is to learn from them.
+                people = self._crowd.people
+                sampling = SAMPLING * demand.streets_share() * (people - 1) / people**2
+                self._places, self._demand = ShrunkSum(self._projection.shape[1], sampling), None
         self._outer_loop_weights = self._weights()
+
+    def _basis(self, found: Probe) -> Basis:
+        if self._basis_file and self._basis_file.exists():
+            return Basis.load(self._basis_file)
+        basis = street_basis(self._map, found, self._whitening, self._directions)
+        if self._basis_file:
+            basis.save(self._basis_file)
+        return basis

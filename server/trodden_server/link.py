@@ -8,7 +8,6 @@ and Flower's own node authentication, beside two for the map. This uses Flower's
 
 import asyncio
 import logging
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -17,7 +16,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
-import uvicorn
 from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.proto.fleet_pb2 import (
     PullMessagesRequest,
@@ -36,7 +34,7 @@ from starlette.routing import Route
 
 from trodden import fleet
 from trodden.enrolment import split_address
-from trodden.errors import InputError
+from trodden.serving import listen, quiet_server
 from trodden_server.home import Enrolled, ServerHome
 from trodden_server.link_state import LinkGrid, LinkState
 
@@ -161,23 +159,16 @@ def open_link(home: ServerHome, offer: fleet.Offer, map_folder: Path) -> Iterato
     state = LinkState()
     routes = _Routes(home, state, offer, map_folder)
     certificate, key = home.renew()
-    server = uvicorn.Server(
-        uvicorn.Config(
-            routes.app(),
-            ssl_certfile=certificate,
-            ssl_keyfile=key,
-            log_config=None,
-            log_level=logging.ERROR,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            ws="none",
-            lifespan="off",
-            timeout_keep_alive=int(2 * fleet.HOLD_S),
-            timeout_graceful_shutdown=1,
-        )
+    server = quiet_server(
+        routes.app(),
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
+        log_level=logging.ERROR,
+        timeout_keep_alive=int(2 * fleet.HOLD_S),
     )
-    listener, loop = _listen(home), asyncio.new_event_loop()
+    cure = f"Free the port, or change the address in {home.folder / 'server.toml'}."
+    listener = listen(home.settings.listen, split_address(home.settings.address)[1], cure)
+    loop = asyncio.new_event_loop()
 
     def wake(device: int) -> None:
         loop.call_soon_threadsafe(routes.wake, device)
@@ -194,18 +185,3 @@ def open_link(home: ServerHome, offer: fleet.Offer, map_folder: Path) -> Iterato
         server.should_exit = True
         thread.join()
         loop.close()
-
-
-def _listen(home: ServerHome) -> socket.socket:
-    host, port = home.settings.listen, split_address(home.settings.address)[1]
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=4096)
-    except OSError as error:
-        raise InputError(
-            f"The server cannot listen on {host} port {port} ({error.strerror}). "
-            f"Free the port, or change the address in {home.folder / 'server.toml'}."
-        ) from error
-    # Accepted sockets inherit this. Without it each small reply waits for a delayed ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -35,9 +35,8 @@ def describe_map(map_file: Path, mode: str, layers: Layers = Layers()) -> tuple[
     return offer, [path for paths in by_layer.values() for path in paths]
 
 
-def store_map(folder: Path, map_file: Path, mode: str, layers: Layers = Layers()) -> Offer:
+def store_map(folder: Path, offer: Offer, paths: list[Path]) -> Offer:
     """Copy a map's files to a folder, so that later edits to them cannot upset a run."""
-    offer, paths = describe_map(map_file, mode, layers)
     for file, path in zip(offer.files, paths, strict=True):
         file.place(folder).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, file.place(folder))

@@ -11,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from trodden.arrays import Floats
+from trodden.arrays import Floats, Ints
 from trodden.costs.model import CostModel
 from trodden.costs.objective import Choices
-from trodden.costs.streets import StreetTerms, all_street_terms
 from trodden.costs.values import Costs
 from trodden.maps import Map
 from trodden.roads.snapping import Snaps
-from trodden.route_task import MOST_STREET_TERMS
 from trodden.routing.alternatives import distinct, perturbed_routers
 
 PERTURBATIONS, SPREAD = 4, 0.4
@@ -26,8 +24,6 @@ PERTURBATIONS, SPREAD = 4, 0.4
 TEMPERATURE = 0.1
 # About that of a mountain valley. A map with even less choice of route would get huge steps.
 LEAST_MEAN_VALUE = 3e-4
-TERMS_PER_DIRECTION = 8
-STREET_DAMPING = 0.15  # As a share of the features' damping
 _NEGLIGIBLE = 1e-15
 
 
@@ -36,6 +32,7 @@ class Probe(NamedTuple):
 
     in_features: Floats  # (alternatives, features)
     in_log_edge_costs: "csr_array[np.float64]"  # (alternatives, edges)
+    in_log_turn_costs: "csr_array[np.float64]"
 
 
 def probe(compiled: Map, weights: Floats, pairs: tuple[Snaps, Snaps]) -> Probe:
@@ -48,9 +45,18 @@ def probe(compiled: Map, weights: Floats, pairs: tuple[Snaps, Snaps]) -> Probe:
         Costs(costs.edge_s[choices.edges], costs.turn_s[choices.turns]), TEMPERATURE
     )
     of_edges, of_turns = model.jacobians(weights, choices.edges, choices.turns)
-    entries = costs.edge_s[choices.edges], (np.arange(len(choices.edges)), choices.edges)
-    to_map = csr_array(entries, shape=(len(choices.edges), len(costs.edge_s)))
-    return Probe(on_edges @ of_edges + on_turns @ of_turns, csr_array(on_edges @ to_map))
+    return Probe(
+        on_edges @ of_edges + on_turns @ of_turns,
+        _in_log_costs(on_edges, choices.edges, costs.edge_s),
+        _in_log_costs(on_turns, choices.turns, costs.turn_s),
+    )
+
+
+def _in_log_costs(
+    in_costs: "csr_array[np.float64]", used: Ints, cost_s: Floats
+) -> "csr_array[np.float64]":
+    entries = cost_s[used], (np.arange(len(used)), used)
+    return csr_array(in_costs @ csr_array(entries, shape=(len(used), len(cost_s))))
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,11 @@ class Whitening:
     def matrix(self) -> Floats:
         """(Fisher matrix + damping)^(-1/2): what devices multiply their gradients by."""
         return np.asarray(self.vectors / np.sqrt(self.values + self.damping) @ self.vectors.T)
+
+    @property
+    def response(self) -> Floats:
+        """Up to a factor, how a change of the weights changes the whitened gradient."""
+        return np.asarray(self.vectors * self.values @ self.vectors.T @ self.matrix)
 
     def to_weights(self, direction: Floats, noise_ratio: float) -> Floats:
         """A whitened direction as a change of weights, given its noise's power over its signal's.
@@ -81,29 +92,3 @@ def whiten(found: Probe, damping: float) -> Whitening:
     """`damping` is a share of the mean eigenvalue."""
     values, vectors = np.linalg.eigh(found.in_features.T @ found.in_features)
     return Whitening(np.maximum(values, 0), vectors, damping * max(values.mean(), LEAST_MEAN_VALUE))
-
-
-def street_basis(
-    compiled: Map, found: Probe, features: Whitening, directions: int
-) -> tuple[StreetTerms, Floats]:
-    """The street terms that matter most, and the whitened directions among them that do.
-
-    Each direction also changes the features' weights, to cancel what features could have said.
-    The matrix has a row for each feature and then each term, and a column for each direction.
-    """
-    streets = all_street_terms(compiled.roads)
-    in_terms = found.in_log_edge_costs @ streets.incidence(compiled.roads)
-    information: Floats = (in_terms * in_terms).sum(axis=0)
-    kept = np.argsort(-information, kind="stable")[
-        : min(TERMS_PER_DIRECTION * directions, MOST_STREET_TERMS)
-    ]
-    kept = kept[information[kept] > _NEGLIGIBLE]
-    in_terms = in_terms[:, kept]
-    shared = in_terms.T @ found.in_features @ features.matrix
-    fisher = (in_terms.T @ in_terms).toarray() - shared @ shared.T
-    values, vectors = np.linalg.eigh(fisher.astype(np.float32))
-    values, vectors = np.maximum(values[::-1][:directions], 0), vectors[:, ::-1][:, :directions]
-    # A resumed run must find the same directions, so their signs are not left to the solver.
-    vectors = vectors * np.sign(np.linspace(1, 2, len(kept)) @ vectors)
-    of_terms = vectors / np.sqrt(values + STREET_DAMPING * features.damping)
-    return streets.only(kept), np.vstack([-features.matrix @ shared.T @ of_terms, of_terms])

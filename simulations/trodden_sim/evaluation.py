@@ -11,15 +11,23 @@ from trodden.arrays import Bools, Floats, Ints
 from trodden.config import Config, PersonPer
 from trodden.costs.conditions import read_calendar
 from trodden.costs.contexts import Calendar
-from trodden.costs.values import Costs, starting_costs
+from trodden.costs.values import Costs, fastest_costs, starting_costs
+from trodden.roads.network import Roads
 from trodden.roads.sphere import to_degrees
 from trodden.run import Run
 from trodden_client.tracks.trips import Trips
 from trodden_sim.population import Tracks, read_trips
 from trodden_sim.scoring import score_trips
 
-ROUTERS = "shortest", "fastest", "starting", "learned"
+ROUTER_LABELS = {
+    "shortest": "Shortest",
+    "fastest": "Fastest",
+    "starting": "Starting profile",
+    "learned": "Learned",
+    "gain": "Gain on the starting profile",
+}
 MEASURES = "cover", "match90", "mirror_score"
+MEASURE_LABELS = "Cover", "Cover 0.9 or more", "Mirror score"
 WELL_COVERED = 0.9
 RESAMPLES, CONFIDENCE = 1000, 0.95
 AREA_DEGREES = 0.01
@@ -34,6 +42,10 @@ class Estimate:
     value: float
     low: float
     high: float
+
+    def in_words(self, *, signed: bool = False) -> str:
+        """With half the interval's width."""
+        return f"{self.value:{'+' * signed}.3f} ±{(self.high - self.low) / 2:.3f}"
 
 
 @dataclass(frozen=True)
@@ -70,17 +82,26 @@ def evaluate(
 ) -> Evaluation:
     """Route between the ends of each trip, and score the route against the trip's fixes."""
     run = run if isinstance(run, Run) else Run.open(run)
+    return evaluate_trips(run, *read_test_trips(run, tracks, columns, person_per, conditions))
+
+
+def read_test_trips(
+    run: Run,
+    tracks: Tracks,
+    columns: Sequence[str] | None,
+    person_per: PersonPer | None,
+    conditions: str | Path | None,
+) -> tuple[list[Trips], Calendar]:
+    """Each person's trips on the run's map, and the calendar that gives their contexts."""
     calendar = read_calendar(None, Path(conditions) if conditions else None, run.model.contexts)
     config = Config(columns=tuple(columns) if columns else None, person_per=person_per)
-    return evaluate_trips(run, read_trips(tracks, run.map.roads, config, otherwise="all"), calendar)
+    return read_trips(tracks, run.map.roads, config, otherwise="all"), calendar
 
 
 def evaluate_trips(run: Run, people: Sequence[Trips], calendar: Calendar) -> Evaluation:
     """The same, on trips that are already cut."""
     roads = run.map.roads
-    free = np.zeros(len(roads.turns.to_edge))
-    plain = Costs(roads.edges.length_m / _METRES_PER_S, free), Costs(roads.edges.time_s, free)
-    costs = [[each] for each in (*plain, starting_costs(roads))] + [run.costs_by_context]
+    costs = [[each] for each in baseline_costs(roads)] + [run.costs_by_context]
     mirror, cover = score_trips(run.map, costs, people, calendar)
     values = np.stack([cover, cover >= WELL_COVERED, mirror], axis=1)
     values = np.concatenate([values, values[3:] - values[2:3]])
@@ -115,6 +136,13 @@ def evaluate_trips(run: Run, people: Sequence[Trips], calendar: Calendar) -> Eva
     )
 
 
+def baseline_costs(roads: Roads) -> list[Costs]:
+    """Those of the shortest routes, the fastest and the starting profile's."""
+    fastest = fastest_costs(roads)
+    shortest = fastest._replace(edge_s=roads.edges.length_m / _METRES_PER_S)
+    return [shortest, fastest, starting_costs(roads)]
+
+
 def ends_in_held_out_area(trips: Trips, config: Config) -> Bools:
     """Areas are cells of about 1 km, picked by a fixed hash so that any reader finds the same."""
     cells = np.stack(to_degrees(trips.point[trips.first[1:] - 1]), axis=1) // AREA_DEGREES
@@ -136,7 +164,5 @@ def _group(values: Floats, unit: Ints) -> Group:
     found = iter(
         map(Estimate, (sums.sum(axis=1) / len(unit)).tolist(), low.tolist(), high.tolist())
     )
-    scores = {
-        router: {measure: next(found) for measure in MEASURES} for router in (*ROUTERS, "gain")
-    }
+    scores = {router: {measure: next(found) for measure in MEASURES} for router in ROUTER_LABELS}
     return Group(len(unit), scores)

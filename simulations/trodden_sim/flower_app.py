@@ -26,6 +26,7 @@ from trodden_client.device import Device
 from trodden_client.gradient import RouteGradient
 from trodden_server.app import server_app
 from trodden_server.premises import Premises, read_premises
+from trodden_server.report import save_with_report
 from trodden_sim.federation import FIRST_DEVICE_ID, Federation
 from trodden_sim.population import read_trips
 from trodden_sim.simulation import TooFewPeopleWarning
@@ -78,7 +79,7 @@ def _train(grid: Grid, context: Context) -> None:
         # No device drops out by design here, so this means that the workers failed.
         if not any(each.devices for each in run.rounds):
             raise InputError(_NO_SUM)
-        run.save(settings.out)
+        save_with_report(run, settings.out)
         print(f"Saved the run as {settings.out}. {run.privacy.headline}")
 
     try:

@@ -61,10 +61,9 @@ class _Cover:
     def __init__(self, roads: Roads, trips: Trips) -> None:
         self._roads, step_m = roads, trips.steps_m()
         self._allowed_m = LONGEST_STRETCH * np.add.reduceat(step_m, trips.first[:-1])
-        self._span_m = step_m + np.roll(step_m, -1)
-        self._span_m[trips.first[:-1]] = self._span_m[trips.first[1:] - 1] = 0.0
+        self._span = trips.spans(step_m)
         self._trip = np.repeat(np.arange(trips.size), np.diff(trips.first))
-        self._near = edges_within(roads, trips.point, NEAR_M * (self._span_m > 0))
+        self._near = edges_within(roads, trips.point, NEAR_M * (self._span > 0))
         self._fix = np.repeat(np.arange(len(step_m)), np.diff(self._near.first))
 
     def of(self, routes: Routes) -> Floats:
@@ -78,9 +77,7 @@ class _Cover:
         beyond_m = (near.share - np.clip(near.share, low, high)) * length_m[near.edge]
         is_on &= np.hypot(near.distance_m, beyond_m) <= NEAR_M
         is_near = np.bincount(self._fix, is_on, len(self._trip)) > 0
-        share = np.bincount(self._trip, self._span_m * is_near) / np.bincount(
-            self._trip, self._span_m
-        )
+        share = np.bincount(self._trip, self._span * is_near)
         return np.asarray(
             share * self._allowed_m / np.maximum(routes.total(length_m), self._allowed_m)
         )

@@ -22,6 +22,7 @@ from trodden_client.atlas import Atlas
 from trodden_client.gradient import RouteGradient
 from trodden_server.app import server_app
 from trodden_server.premises import read_premises
+from trodden_server.report import save_with_report
 from trodden_sim.evaluation import Evaluation, ends_in_held_out_area, evaluate_trips
 from trodden_sim.federation import Federation
 from trodden_sim.population import Tracks, read_trips
@@ -127,5 +128,5 @@ def simulate(
         warnings.warn(advice, TooFewPeopleWarning, stacklevel=2)
     result = simulation.train()
     if out:
-        result.run.save(out)
+        save_with_report(result.run, out)
     return result

@@ -14,7 +14,8 @@ from trodden.roads.pairs import random_pairs
 from trodden.roads.profile import ModeName, Profile
 from trodden.roads.sphere import displace, lengths, to_degrees
 from trodden.routing.alternatives import perturb
-from trodden.routing.routes import Routes, concatenate, lines
+from trodden.routing.routes import Routes, concatenate
+from trodden.routing.shapes import trace
 from trodden_client.tracks.fixes import Fixes, Mode, make_fixes
 
 _DRIVERS = {
@@ -115,7 +116,7 @@ def simulate_tracks(compiled: Map, travellers: Travellers = Travellers()) -> pd.
     number = ranges(np.zeros_like(counts), counts)
     progress = np.minimum(number * travellers.interval_s / np.maximum(duration_s[trip], 1e-9), 1.0)
 
-    first, line = lines(compiled.roads, routes)
+    first, line = trace(compiled.roads, routes)[:2]
     along_m = np.concatenate([[0.0], np.cumsum(lengths(np.diff(line, axis=0)))])
     begin_m, end_m = along_m[first[trip]], along_m[first[trip + 1] - 1]
     at_m = begin_m + _share_of_length(compiled, routes, trip, progress) * (end_m - begin_m)

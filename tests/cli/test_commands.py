@@ -70,7 +70,14 @@ def test_a_run_is_private_stands_alone_and_holds_no_exact_score(trained):
     assert 3.99 < privacy["epsilon"] <= 4
     assert result["holdout"]["mirror_score"] > result["holdout"]["starting_mirror_score"]
     names = {file.name for file in (folder / "run").iterdir()}
-    assert names == {"run.json", "model.json", "privacy.json", "map.npz", "costs.npz"}
+    assert names == {
+        "run.json",
+        "model.json",
+        "privacy.json",
+        "map.npz",
+        "costs.npz",
+        "report.html",
+    }
     stored = "".join(file.read_text() for file in (folder / "run").glob("*.json"))
     assert "tracks.parquet" not in stored
     assert str(result["holdout"]["mirror_score"]) not in stored

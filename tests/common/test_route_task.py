@@ -5,14 +5,15 @@ from hypothesis import strategies as st
 
 from trodden import route_task
 from trodden.config import Config
-from trodden.costs.streets import StreetTerms
 from trodden.errors import ProtocolError
-from trodden_server.learning import RouteLearning
+from trodden_server.learning import Crowd, RouteLearning
 
 
 @pytest.fixture(scope="module")
 def parameters(town):
-    learning = RouteLearning(town, Config(feature_outer_loops=1, rounds_per_outer_loop=1), 0.0119)
+    learning = RouteLearning(
+        town, Config(feature_outer_loops=1, rounds_per_outer_loop=1), Crowd(100, 0.0119)
+    )
     learning.step(None)
     return learning.parameters()
 
@@ -30,8 +31,9 @@ def test_a_broadcast_reads_back_with_as_many_directions_as_the_noise_allows(town
         lambda b: {"weights": b.weights * np.nan},
         lambda b: {"projection": np.zeros((len(b.projection), route_task.PLACES + 1))},
         lambda b: {"zones": np.zeros((route_task.PLACES + 1, 3))},
-        lambda b: {"streets": StreetTerms(b.streets.way_key[::-1], b.streets.term)},
-        lambda b: {"streets": StreetTerms(b.streets.way_key, b.streets.term + 1)},
+        lambda b: {"streets": b.streets._replace(way_key=b.streets.way_key[::-1])},
+        lambda b: {"streets": b.streets._replace(term=b.streets.term + 1)},
+        lambda b: {"streets": b.streets._replace(turn_keys=b.streets.turn_keys[1:])},
         lambda b: {"header": b.header.model_copy(update={"outer_loop": -1})},
     ],
 )

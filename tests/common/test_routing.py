@@ -15,7 +15,7 @@ from trodden.roads.pairs import random_pairs
 from trodden.roads.snapping import Snaps
 from trodden.roads.sphere import lengths
 from trodden.routing.alternatives import distinct, perturbed_routers, through
-from trodden.routing.routes import lines
+from trodden.routing.shapes import trace
 
 
 def random_map(rng, size):
@@ -154,7 +154,7 @@ def test_threads_give_the_same_routes_and_shapes_have_the_routes_lengths(town):
     router = town.router(starting_costs(town.roads))
     routes = router.between(*ends, threads=3)
     np.testing.assert_equal(routes, router.between(*ends, threads=1))
-    first, line = lines(town.roads, routes)
+    first, line = trace(town.roads, routes)[:2]
     drawn = [lengths(np.diff(line[a:b], axis=0)).sum() for a, b in itertools.pairwise(first)]
     assert drawn == pytest.approx(routes.total(town.roads.edges.length_m), abs=0.01)
 

@@ -19,7 +19,7 @@ from trodden.messages import content, fields_of
 from trodden_client.connection import ServerConnection
 from trodden_server.home import ServerHome, read_requests
 from trodden_server.link import open_link
-from trodden_server.offer import store_map
+from trodden_server.offer import describe_map, store_map
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def server(tmp_path, town_file):
 @pytest.fixture
 def grid(server, town_file):
     with open_link(
-        server, store_map(folder := server.folder / "map", town_file, "car"), folder
+        server, store_map(folder := server.folder / "map", *describe_map(town_file, "car")), folder
     ) as opened:
         yield opened
 

@@ -25,9 +25,9 @@ from trodden.route_task import NAME, vector_length
 from trodden_client.connection import ServerConnection
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.node import Node
-from trodden_server.learning import RouteLearning
+from trodden_server.learning import Crowd, RouteLearning
 from trodden_server.link import open_link
-from trodden_server.offer import store_map
+from trodden_server.offer import describe_map, store_map
 from trodden_sim import Travellers, simulate_tracks
 from vector_rounds import text
 
@@ -39,7 +39,7 @@ class Asker:
     def __init__(self, server, grid, town):
         self.server, self.grid, self.length = server, grid, vector_length(town.roads.profile)
         self.parameters, self.rounds = (
-            RouteLearning(town, Config(), 0.0).parameters(),
+            RouteLearning(town, Config(), Crowd(100, 0.0)).parameters(),
             itertools.count(),
         )
 
@@ -65,7 +65,7 @@ class Asker:
 def asker(tmp_path, town, town_file):
     server = new_server(tmp_path, town_file)
     with open_link(
-        server, store_map(folder := server.folder / "map", town_file, "car"), folder
+        server, store_map(folder := server.folder / "map", *describe_map(town_file, "car")), folder
     ) as grid:
         yield Asker(server, grid, town)
 

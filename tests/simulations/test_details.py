@@ -19,7 +19,7 @@ from trodden.roads.layers import Layers
 from trodden.route_pairs import read_pairs
 from trodden.run import Run
 from trodden_server.budget_statement import state_budget
-from trodden_server.learning import ShrunkSum
+from trodden_server.shrinkage import ShrunkSum
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks, write_town
 
 QUICK = {"rounds": 14, "feature_outer_loops": 2}

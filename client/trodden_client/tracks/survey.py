@@ -1,5 +1,6 @@
 """What was read and why anything was dropped, for the person who holds the tracks."""
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from trodden.arrays import offsets
-from trodden.pages.document import document, lead, section
+from trodden.pages.document import asset, data, document, lead, section
 from trodden.pages.map import SCRIPT, map_figure
 from trodden.roads.network import Roads
 from trodden.roads.profile import Profile
+from trodden.roads.sphere import to_lon_lat
 from trodden_client.tracks.drops import Drop, Drops
 from trodden_client.tracks.people import Collection
 from trodden_client.tracks.recording import Outcome
@@ -71,16 +73,19 @@ class Survey:
             for person, trips in enumerate(self.trips)
         ]
         first = offsets(np.concatenate([np.diff(trips.first) for trips in drawn]))
+        point = np.concatenate([trips.point for trips in drawn])
+        lon_lat = to_lon_lat(point).tolist()
         shown = f"{len(first) - 1:,} of {before[-1]:,} trips"
         parts = [
             lead(
                 f"This page draws {shown}. It shows where people went, so keep it private.",
                 alarm=True,
             ),
-            map_figure(shown, roads, first, np.concatenate([trips.point for trips in drawn])),
+            map_figure(shown, roads, around=point),
+            data("trips", [lon_lat[begin:end] for begin, end in itertools.pairwise(first)]),
             *(section(title, facts) for title, facts in self.sections().items()),
         ]
-        return document("Trips", parts, script=SCRIPT)
+        return document("Trips", parts, script=SCRIPT + asset(__package__, "survey.js"))
 
 
 def survey(found: Collection, roads: Roads | Profile) -> Survey:

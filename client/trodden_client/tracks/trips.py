@@ -48,6 +48,13 @@ class Trips(NamedTuple):
         """The distance to each fix from the one before it, and 0 at a trip's first."""
         return steps_m(self.point, self.first)
 
+    def spans(self, step_m: Floats) -> Floats:
+        """Each fix's share of its trip, by the steps to it and from it. The ends have none."""
+        span_m = step_m + np.roll(step_m, -1)
+        span_m[self.first[:-1]] = span_m[self.first[1:] - 1] = 0.0
+        trip_m = np.repeat(np.add.reduceat(span_m, self.first[:-1]), np.diff(self.first))
+        return np.asarray(span_m / trip_m)
+
     def ends(self, roads: Roads) -> tuple[Snaps, Snaps]:
         """Where on the roads each trip may have started, and ended."""
         starts, stops = self.point[self.first[:-1]], self.point[self.first[1:] - 1]

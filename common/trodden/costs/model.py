@@ -1,10 +1,10 @@
 """From weights to costs, as a torch module.
 
     edge cost = starting cost x exp(edge features . edge weights + the edge's street terms)
-    turn cost = sum over its features of starting penalty x exp(weight)
+    turn cost = (sum over its features of starting penalty x exp(weight)) x exp(its street term)
 
 A vector of weights holds the features' weights, then a change to them for each term of the
-contexts, then the street terms. Both exponents are clamped, so any finite weights give positive,
+contexts, then the street terms. All exponents are clamped, so any finite weights give positive,
 bounded costs.
 """
 
@@ -34,7 +34,7 @@ class CostModel(torch.nn.Module):
         self._turn_features = roads.turns.features
         self._starting_edge_s = starting_costs(roads).edge_s.astype(np.float32)
         self._starting_penalties_s = _tensor(starting_penalties_s(roads))
-        self._street_terms = streets.of_edges(roads) if streets.size else None
+        self._terms = (streets.of_edges(roads), streets.of_turns(roads)) if streets.size else None
         self._mixing = _tensor(np.c_[np.ones(len(contexts.mixing)), contexts.mixing])
         self._kinds = [self._edge_features.shape[1], self._turn_features.shape[1]]
         self._parts = [self._mixing.shape[1] * sum(self._kinds), streets.size]
@@ -48,15 +48,17 @@ class CostModel(torch.nn.Module):
         by_context = self._mixing @ of_features.reshape(self._mixing.shape[1], -1)
         edge_weights, turn_weights = by_context.split_with_sizes(self._kinds, dim=1)
         exponent = _tensor(self._edge_features.take(edges, axis=0)) @ edge_weights.T
-        if self._street_terms is not None:
-            terms = torch.from_numpy(self._street_terms.take(edges, axis=0).astype(np.int64))
-            values = torch.nn.functional.pad(of_streets, (1, 0)).gather(0, terms.flatten())
-            exponent = exponent + values[0::2, None] + values[1::2, None]
         penalties_s = self._starting_penalties_s * _bounded_exp(turn_weights)
-        return (
-            _tensor(self._starting_edge_s[edges, None]) * _bounded_exp(exponent),
-            _tensor(self._turn_features.take(turns, axis=0)) @ penalties_s.T,
-        )
+        turn_s = _tensor(self._turn_features.take(turns, axis=0)) @ penalties_s.T
+        if self._terms is not None:
+            values = torch.nn.functional.pad(of_streets, (1, 0))
+            on_edges, on_turns = (
+                values.gather(0, torch.from_numpy(term.take(rows, axis=0).ravel()).long())
+                for term, rows in zip(self._terms, (edges, turns), strict=True)
+            )
+            exponent = exponent + on_edges[0::2, None] + on_edges[1::2, None]
+            turn_s = turn_s * _bounded_exp(on_turns[:, None])
+        return _tensor(self._starting_edge_s[edges, None]) * _bounded_exp(exponent), turn_s
 
     def costs(self, weights: Floats) -> Costs:
         """The plain costs of the whole map."""

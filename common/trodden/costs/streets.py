@@ -1,6 +1,6 @@
-"""Street terms: what the map's tags do not say of a street, or of a stretch of it.
+"""Street terms: what the map's tags do not say of a street, a stretch of it, or a turn off it.
 
-They attach to one direction of an OSM way, so they carry over to an edited map.
+They attach to directions of OSM ways, so they carry over to an edited map.
 """
 
 from typing import NamedTuple
@@ -15,42 +15,66 @@ STRETCH_M = 800.0
 
 
 class StreetTerms(NamedTuple):
-    """The terms of some ways. They count from 1, and 0 is none."""
+    """The terms of some ways, then of some turns. They count from 1, and 0 is none."""
 
     way_key: Ints  # Rising; see `way_keys`
     term: Ints  # (ways, 2): that of its street, and that of its stretch
+    turn_keys: Ints  # (turns, 2): the ways that each leaves and enters
+
+    @property
+    def of_ways(self) -> int:
+        """How many terms come before those of turns."""
+        return int(self.term.max(initial=0))
 
     @property
     def size(self) -> int:
-        return int(self.term.max(initial=0))
+        return self.of_ways + len(self.turn_keys)
+
+    def of_keys(self, keys: Ints) -> Ints:
+        """Shape (keys, 2)."""
+        return np.vstack([self.term, [0, 0]])[_places(keys, self.way_key)]
 
     def of_edges(self, roads: Roads) -> Ints:
         """Shape (edges, 2)."""
-        key = way_keys(roads)
-        row = np.searchsorted(self.way_key, key)
-        row[np.append(self.way_key, 0)[row] != key] = len(self.way_key)
-        return np.vstack([self.term, [0, 0]])[row]
+        return self.of_keys(way_keys(roads))
 
-    def incidence(self, roads: Roads) -> "csr_array[np.float64]":
-        """1 where an edge has a term, shape (edges, terms)."""
-        term = self.of_edges(roads)
-        edge, slot = np.nonzero(term)
-        entries = np.ones(len(edge)), (edge, term[edge, slot] - 1)
+    def of_turns(self, roads: Roads) -> Ints:
+        """Shape (turns, 1)."""
+        keys, given = np.unique(self.turn_keys, return_inverse=True)
+        way, base = _places(way_keys(roads), keys), len(keys) + 1
+        pairs, row = np.unique(given.flat[0::2] * base + given.flat[1::2], return_index=True)
+        found = _places(way[roads.turns.from_edge] * base + way[roads.turns.to_edge], pairs)
+        return np.append(1 + self.of_ways + row, 0).astype(np.int32)[found, None]
+
+    def incidence(self, term: Ints) -> "csr_array[np.float64]":
+        """From `of_edges` or `of_turns`: 1 where a row has a term, shape (rows, terms)."""
+        row, slot = np.nonzero(term)
+        entries = np.ones(len(row)), (row, term[row, slot] - 1)
         return csr_array(entries, shape=(len(term), self.size))
 
     def only(self, kept: Ints) -> "StreetTerms":
-        """Some of the terms, given by their places from 0, and numbered anew in that order."""
+        """Some of the terms, given by their rising places from 0, and numbered anew."""
         number = np.zeros(self.size + 1, np.int32)
         number[kept + 1] = 1 + np.arange(len(kept))
         term = number[self.term]
-        return StreetTerms(self.way_key[term.any(axis=1)], term[term.any(axis=1)])
+        has_any, turns = term.any(axis=1), kept[kept >= self.of_ways] - self.of_ways
+        return StreetTerms(self.way_key[has_any], term[has_any], self.turn_keys[turns])
 
     def by_way(self, weights: Floats) -> Floats:
         """The sum of each way's terms."""
         return np.asarray(np.r_[0.0, weights][self.term].sum(axis=1))
 
 
-NO_STREETS = StreetTerms(np.zeros(0, np.int64), np.zeros((0, 2), np.int32))
+NO_STREETS = StreetTerms(
+    np.zeros(0, np.int64), np.zeros((0, 2), np.int32), np.zeros((0, 2), np.int64)
+)
+
+
+def _places(keys: Ints, rising: Ints) -> Ints:
+    """Where each key is among the rising ones, or their count where it is not."""
+    place = np.searchsorted(rising, keys)
+    place[np.append(rising, 0)[place] != keys] = len(rising)
+    return place
 
 
 def way_keys(roads: Roads) -> Ints:
@@ -59,7 +83,7 @@ def way_keys(roads: Roads) -> Ints:
 
 
 def all_street_terms(roads: Roads) -> StreetTerms:
-    """A term for each direction of each name, and one for each 800 m along it.
+    """A term for each direction of each name, 800 m along it, and each turn off it.
 
     A way with no name is a street by itself. Transit lines have no lasting ids, and get none.
     """
@@ -81,4 +105,7 @@ def all_street_terms(roads: Roads) -> StreetTerms:
     piece = ((along_m - begin_m[street]) // STRETCH_M).astype(np.int64)
     stretch = np.unique(directed * (piece.max() + 1) + piece, return_inverse=True)[1]
     term = 1 + np.stack([directed, directed.max() + 1 + stretch], axis=1)
-    return StreetTerms(keys[keys > 1], term[keys > 1])
+    left, entered = row[roads.turns.from_edge], row[roads.turns.to_edge]
+    is_off = (street[left] != street[entered]) & (keys[left] > 1) & (keys[entered] > 1)
+    pairs = np.divmod(np.unique(left[is_off] * len(keys) + entered[is_off]), len(keys))
+    return StreetTerms(keys[keys > 1], term[keys > 1], keys[np.stack(pairs, axis=1)])

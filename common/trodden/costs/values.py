@@ -27,3 +27,8 @@ def starting_costs(roads: Roads) -> Costs:
         roads.edges.time_s * np.exp(np.einsum("ij,j->i", roads.edges.features, start)),
         np.einsum("ij,j->i", roads.turns.features, starting_penalties_s(roads)),
     )
+
+
+def fastest_costs(roads: Roads) -> Costs:
+    """Travel time alone, as a route's duration counts it."""
+    return Costs(roads.edges.time_s, np.zeros(len(roads.turns.to_edge)))

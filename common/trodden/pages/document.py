@@ -1,60 +1,82 @@
-"""The frame of every page. All text passes through `escape` on its way in."""
+"""The frame and the parts of every page. All text passes through `escape` on its way in."""
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from importlib.resources import files
 
-_STYLE = """
-:root { color-scheme: light dark; --ink: #1d2521; --faint: #5d6a63; --rule: #d9dfdb;
-  --paper: #fbfcfa; --accent: #1f7a54; --alarm: #b3261e; }
-@media (prefers-color-scheme: dark) { :root { --ink: #e4eae6; --faint: #9aa8a0; --rule: #37413b;
-  --paper: #151a17; --accent: #5cc79a; --alarm: #f2958f; } }
-body { max-width: 54rem; margin: 2rem auto; padding: 0 1rem; color: var(--ink);
-  background: var(--paper); font: 16px/1.55 system-ui, sans-serif; }
-h1 { font-size: 1.7rem; } h2 { font-size: 1.15rem; margin-top: 2rem; }
-.lead { font-size: 1.05rem; border-left: 4px solid var(--accent); padding-left: 1rem; }
-.lead.alarm { border-color: var(--alarm); }
-dl { display: grid; grid-template-columns: 12rem 1fr; margin: 0; }
-dt, dd { margin: 0; padding: .45rem 0; border-top: 1px solid var(--rule); overflow-wrap: anywhere; }
-dt { color: var(--faint); padding-right: 1rem; }
-@media (max-width: 36rem) { dl { display: block; } dd { border: 0; padding-top: 0; } }
-.plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: 1.5rem; }
-figure { margin: 1rem 0 0; } figcaption { font-weight: 600; }
-svg text { fill: var(--faint); font-size: 12px; } svg line { stroke: var(--rule); }
-svg polyline { fill: none; stroke: var(--accent); stroke-width: 2; }
-.map { width: 100%; height: 70vh; border: 1px solid var(--rule); cursor: grab; touch-action: none; }
-.map path { fill: none; vector-effect: non-scaling-stroke; stroke-linejoin: round; }
-.map .roads { stroke: var(--faint); stroke-width: .5; opacity: .6; }
-.map .lines { stroke-width: 1.5; opacity: .7; }
-svg circle { fill: var(--accent); }
-"""
+from pydantic_core import to_json
 
 
-def document(title: str, parts: Iterable[str], *, script: str = "") -> str:
-    """A whole page around parts that are already HTML. No script but this one can run on it."""
-    policy = "default-src 'none'; style-src 'unsafe-inline'"
+class Html(str):
+    """Text that is already markup."""
+
+
+def asset(package: str | None, name: str) -> str:
+    """A script or a style sheet that lies beside a module."""
+    return files(package or "").joinpath(name).read_text("utf-8")
+
+
+_STYLE = asset(__package__, "style.css")
+
+
+def document(title: str, parts: Iterable[Html], *, script: str = "", served: bool = False) -> str:
+    """A whole page. No script but this one can run, and only a `served` page can ask its server."""
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    policy += "; connect-src 'self'" * served
     if script:
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-        policy, parts = (
-            f"{policy}; script-src 'sha256-{digest}'",
-            [*parts, f"<script>{script}</script>"],
-        )
+        policy += f"; script-src 'sha256-{digest}'"
+        parts = [*parts, Html(f"<script>{script}</script>")]
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
-        f"<title>{escape(title)}</title><style>{_STYLE}</style></head>\n"
-        f"<body><h1>{escape(title)}</h1>\n" + "\n".join(parts) + "\n</body></html>\n"
+        f'<link rel="icon" href="data:,"><title>{escape(title)}</title><style>{_STYLE}</style>'
+        f"</head>\n<body><h1>{escape(title)}</h1>\n" + "\n".join(parts) + "\n</body></html>\n"
     )
 
 
-def lead(text: str, *, alarm: bool = False) -> str:
+def tag(name: str, /, *children: str, **attributes: str) -> Html:
+    """An element. A trailing underscore is dropped from an attribute, and others become dashes."""
+    given = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"'
+        for key, value in attributes.items()
+    )
+    inside = "".join(child if isinstance(child, Html) else escape(child) for child in children)
+    return Html(f"<{name}{given}>{inside}</{name}>")
+
+
+def data(name: str, value: object) -> Html:
+    """JSON for the page's script, in which no text can end the element."""
+    text = to_json(value).decode().replace("<", r"\u003c")
+    return tag("script", Html(text), type="application/json", id=name)
+
+
+def lead(text: str, *, alarm: bool = False) -> Html:
     """The opening paragraph."""
-    return f'<p class="lead{" alarm" if alarm else ""}">{escape(text)}</p>'
+    return tag("p", text, class_="lead alarm" if alarm else "lead")
 
 
-def section(title: str, facts: Mapping[str, str]) -> str:
+def note(text: str) -> Html:
+    """Small print."""
+    return tag("p", text, class_="note")
+
+
+def columns(*parts: Html) -> Html:
+    """Side by side where there is room."""
+    return tag("div", *parts, class_="columns")
+
+
+def section(title: str, facts: Mapping[str, str], level: int = 2) -> Html:
     """A heading over labelled sentences."""
-    rows = (f"<dt>{escape(label)}</dt><dd>{escape(text)}</dd>" for label, text in facts.items())
-    return f"<h2>{escape(title)}</h2><dl>{''.join(rows)}</dl>"
+    rows = (each for label, text in facts.items() for each in (tag("dt", label), tag("dd", text)))
+    return tag("section", tag(f"h{level}", title), tag("dl", *rows))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]] = (), **body: str) -> Html:
+    """The first column is a label, and the rest are figures."""
+    head = tag("thead", tag("tr", *(tag("th", heading) for heading in headings)))
+    lines = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("table", head, tag("tbody", *lines, **body))

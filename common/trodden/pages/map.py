@@ -1,83 +1,91 @@
-"""Lines over our own roads, as a picture that can be dragged and zoomed."""
+"""Our own roads as a map that can be dragged and zoomed. `map.js` and `roads.js` draw it."""
 
+import base64
+import math
+import zlib
 from html import escape
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints
-from trodden.roads.network import Roads
-from trodden.roads.sphere import lengths
+from trodden.arrays import Floats, Ints, offsets, ranges
+from trodden.pages.document import Html, asset, data
+from trodden.roads.network import ATTRIBUTION, Passage, Roads
+from trodden.roads.sphere import to_lon_lat
 
-MOST_ROAD_POINTS = 400_000
-_MARGIN_M = 500.0
-_COLOURS = "#1f7a54", "#c2571a", "#3465c4", "#a33d9a", "#9a7b00", "#0e8a96"
-
-SCRIPT = """
-const map = document.querySelector(".map"), box = map.viewBox.baseVal;
-const at = (x, y) => new DOMPoint(x, y).matrixTransform(map.getScreenCTM().inverse());
-function zoom(factor, about = {x: box.x + box.width / 2, y: box.y + box.height / 2}) {
-  box.x = about.x + (box.x - about.x) * factor;
-  box.y = about.y + (box.y - about.y) * factor;
-  box.width *= factor;
-  box.height *= factor;
-}
-map.addEventListener("wheel", event => {
-  event.preventDefault();
-  zoom(event.deltaY > 0 ? 1.25 : 0.8, at(event.clientX, event.clientY));
-}, {passive: false});
-let grabbed = null;
-map.onpointerdown = event => {
-  grabbed = at(event.clientX, event.clientY);
-  map.setPointerCapture(event.pointerId);
-};
-map.onpointerup = map.onpointercancel = () => { grabbed = null; };
-map.onpointermove = event => {
-  if (!grabbed) return;
-  const now = at(event.clientX, event.clientY);
-  box.x += grabbed.x - now.x;
-  box.y += grabbed.y - now.y;
-};
-for (const button of document.querySelectorAll("[data-zoom]"))
-  button.onclick = () => zoom(Number(button.dataset.zoom));
-"""
+SCRIPT = asset(__package__, "map.js") + asset(__package__, "roads.js")
+# At about 4 bytes each, these keep a page under 20 MB. The smallest roads are the ones left out.
+MOST_POINTS = 2_500_000
+STRONGEST_FACTOR = 1.5
+_UNIT_DEGREES = 1e-5
+_CLOSED = -999
+_MARGIN_M = 2000.0
+_LARGEST_RANK = 6
 
 
-def map_figure(title: str, roads: Roads, first: Ints, point: Floats) -> str:
-    """Line i is the points `first[i]` up to `first[i + 1]`. The page must also carry `SCRIPT`."""
-    segments = roads.segments
-    shown = point if len(point) else segments.point
-    up = shown.mean(axis=0) / lengths(shown.mean(axis=0))
-    east = np.cross([0.0, 0.0, 1.0], up)
-    east /= lengths(east)
-    axes = np.stack([east, np.cross(east, up)], axis=1)  # The second runs south, as on a screen.
-    flat, road_flat = point @ axes, segments.point @ axes
-    low, high = (shown @ axes).min(axis=0) - _MARGIN_M, (shown @ axes).max(axis=0) + _MARGIN_M
+def map_figure(
+    title: str, roads: Roads, *, around: Floats | None = None, change: Floats | None = None
+) -> Html:
+    """All roads, or those `around` some points. A `change` in each edge's log cost colours them."""
+    segments, edges = roads.segments, roads.edges
+    is_drawn = np.isin(segments.passage, [Passage.STREET, Passage.FERRY, Passage.RIDE])
+    shown = segments.point if around is None or not len(around) else around
+    low, high = shown.min(axis=0) - _MARGIN_M, shown.max(axis=0) + _MARGIN_M
+    is_inside = ((segments.point >= low) & (segments.point <= high)).all(axis=1)
+    wanted = np.flatnonzero(is_drawn & np.logical_or.reduceat(is_inside, segments.first_point[:-1]))
+    rank, sizes = _ranks(roads), np.diff(segments.first_point)
+    wanted = wanted[np.argsort(-rank[wanted], kind="stable")]
+    drawn = wanted[np.cumsum(sizes[wanted]) <= MOST_POINTS]
 
-    is_inside = ((road_flat >= low) & (road_flat <= high)).all(axis=1)
-    visible = np.flatnonzero(np.logical_or.reduceat(is_inside, segments.first_point[:-1]))
-    # Where there are too many, the fastest roads are the ones drawn.
-    edge = segments.first_edge[:-1][visible]
-    visible = visible[np.argsort(roads.edges.time_s[edge] / roads.edges.length_m[edge])]
-    visible = visible[np.cumsum(np.diff(segments.first_point)[visible]) <= MOST_ROAD_POINTS]
-
-    marks = [f'<path class="roads" d="{_path(road_flat, segments.first_point, visible)}"/>']
-    for number, colour in enumerate(_COLOURS):
-        lines = np.arange(number, len(first) - 1, len(_COLOURS))
-        marks.append(f'<path class="lines" stroke="{colour}" d="{_path(flat, first, lines)}"/>')
-    view = " ".join(f"{value:.0f}" for value in (*low, *(high - low)))
-    return (
-        f'<figure><svg class="map" viewBox="{view}" role="img" aria-label="{escape(title)}">'
-        f'{"".join(marks)}</svg><p><button data-zoom="0.5">Zoom in</button> '
-        '<button data-zoom="2">Zoom out</button> Roads &copy; OpenStreetMap contributors, ODbL</p>'
-        "</figure>"
+    lon, lat = to_lon_lat(segments.point[ranges(segments.first_point[drawn], sizes[drawn])]).T
+    used, name = np.unique(np.r_[0, segments.name[drawn]], return_inverse=True)
+    columns = {"first": offsets(sizes[drawn]), "rank": rank[drawn], "name": name[1:]}
+    columns |= {"lon": np.rint(lon / _UNIT_DEGREES), "lat": np.rint(lat / _UNIT_DEGREES)}
+    if change is not None:
+        sides = np.full((2, len(sizes)), _CLOSED)
+        sides[1 - edges.forward, edges.segment] = np.rint(100 * change)
+        columns |= {"along": sides[0, drawn], "against": sides[1, drawn]}
+    meridian = float(to_lon_lat(shown.mean(axis=0, keepdims=True))[0, 0])
+    facts = {
+        "packed": {key: _packed(column) for key, column in columns.items()},
+        "names": [roads.names[number] for number in used.tolist()],
+        "unit": _UNIT_DEGREES,
+        "closed": _CLOSED,
+        "strongest": 100 * math.log(STRONGEST_FACTOR),
+        "meridian": meridian,
+        "view": _view(shown, meridian),
+    }
+    left_out = "The smallest roads are not drawn. " * (len(drawn) < len(wanted))
+    return Html(
+        f'<div class="map" tabindex="0" role="application" aria-busy="true" '
+        f'aria-label="{escape(title)}">'
+        '<div class="sheet"><canvas></canvas><canvas></canvas></div>'
+        '<div class="zoom"><button data-zoom="2" aria-label="Zoom in">+</button>'
+        '<button data-zoom="0.5" aria-label="Zoom out">&minus;</button></div>'
+        '<div class="tip" role="status" hidden></div><div class="scale"></div>'
+        f'<div class="credit">{left_out}{ATTRIBUTION}</div>{data("roads", facts)}</div>'
     )
 
 
-def _path(flat: Floats, first: Ints, lines: Ints) -> str:
-    """In whole metres, each point relative to the one before."""
-    parts = []
-    for line in lines.tolist():
-        corners = np.rint(flat[first[line] : first[line + 1]]).astype(np.int64)
-        steps = " ".join(map(str, np.diff(corners, axis=0).ravel().tolist()))
-        parts.append(f"M{corners[0, 0]} {corners[0, 1]}l{steps}")
-    return "".join(parts)
+def _ranks(roads: Roads) -> Ints:
+    """How thickly each segment is drawn: as its class ranks in the profile."""
+    classes, road_class = roads.profile.classes, roads.segments.road_class
+    by_name = np.zeros(len(roads.names), np.int64)
+    for number in np.unique(road_class).tolist():
+        known = classes.get(roads.names[number])
+        by_name[number] = min(known.rank, _LARGEST_RANK) if known else 1
+    return by_name[road_class]
+
+
+def _view(points: Floats, meridian: float) -> list[list[float]]:
+    """Two corners that hold nearly all the points: a ferry's far end does not set the scale."""
+    lon_lat = to_lon_lat(points[:: len(points) // 100_000 + 1])
+    lon_lat[:, 0] = (lon_lat[:, 0] - meridian + 180) % 360 - 180 + meridian
+    corners: list[list[float]] = np.quantile(lon_lat, [0.005, 0.995], axis=0).tolist()
+    return corners
+
+
+def _packed(values: Ints | Floats) -> str:
+    """Differences with the sign in the lowest bit, and like bytes side by side, deflate well."""
+    steps = np.diff(values, prepend=0).astype(np.int32)
+    planes = (steps << 1 ^ steps >> 31).astype("<i4").view(np.uint8).reshape(-1, 4).T
+    return base64.b64encode(zlib.compress(planes.tobytes(), 3)).decode()

@@ -1,13 +1,14 @@
-"""A line plot as inline SVG."""
+"""Plots as inline SVG."""
 
 import math
 from collections.abc import Mapping, Sequence
-from html import escape
 
 import numpy as np
 
-_WIDTH, _HEIGHT = 400, 250
-_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 380, 14, 206
+from trodden.pages.document import Html, tag
+
+_WIDTH, _HEIGHT = 440, 250
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 420, 14, 206
 
 
 def line_plot(
@@ -16,35 +17,56 @@ def line_plot(
     x_label: str,
     x_ticks: Mapping[float, str],
     marked: tuple[float, float],
-) -> str:
-    """A figure whose y axis starts at zero, with one point picked out."""
+    margins: Sequence[float] | float = 0.0,
+) -> Html:
+    """A figure whose y axis takes in zero, with one point picked out and a band of margins."""
     xs, ys = np.array(points).T
-    step = _round_step(max(ys.max(), 1e-9) / 5)
-    y_ticks = step * np.arange(math.ceil(ys.max() / step) + 1)
+    lows, highs = ys - margins, ys + margins
+    least, most = min(lows.min(), 0), max(highs.max(), 1e-9)
+    step = _round_step((most - least) / 5)
+    y_ticks = step * np.arange(math.floor(least / step), math.ceil(most / step) + 1)
 
     def place(x: float, y: float) -> tuple[float, float]:
         return (
             round(float(np.interp(x, [xs.min(), xs.max()], [_LEFT, _RIGHT])), 1),
-            round(float(np.interp(y, [0, y_ticks[-1]], [_BOTTOM, _TOP])), 1),
+            round(float(np.interp(y, y_ticks[[0, -1]], [_BOTTOM, _TOP])), 1),
         )
 
-    def text(x: float, y: float, anchor: str, words: str) -> str:
-        return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
+    def corners(places: Sequence[tuple[float, float]]) -> str:
+        return " ".join("{},{}".format(*place(x, y)) for x, y in places)
+
+    def text(x: float, y: float, anchor: str, words: str) -> Html:
+        return tag("text", words, x=str(x), y=str(y), text_anchor=anchor)
 
     marks = [text((_LEFT + _RIGHT) / 2, _HEIGHT - 6, "middle", x_label)]
     marks += [text(place(x, 0)[0], _BOTTOM + 18, "middle", words) for x, words in x_ticks.items()]
     for tick in y_ticks:
         y = place(0, tick)[1]
-        marks.append(f'<line x1="{_LEFT}" x2="{_RIGHT}" y1="{y}" y2="{y}"/>')
-        marks.append(text(_LEFT - 8, y + 4, "end", f"{tick:g}"))
-    corners = " ".join("{},{}".format(*place(x, y)) for x, y in points)
-    marks.append(f'<polyline points="{corners}"/>')
-    marks.append('<circle cx="{}" cy="{}" r="4"/>'.format(*place(*marked)))
-    return (
-        f"<figure><figcaption>{escape(title)}</figcaption>"
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">'
-        f"{''.join(marks)}</svg></figure>"
-    )
+        marks += [_line(_LEFT, y, _RIGHT, y), text(_LEFT - 8, y + 4, "end", f"{tick:g}")]
+    band = [*zip(xs, lows, strict=True), *zip(xs[::-1], highs[::-1], strict=True)]
+    x, y = place(*marked)
+    marks += [tag("polygon", points=corners(band)), tag("polyline", points=corners(points))]
+    marks.append(tag("circle", cx=str(x), cy=str(y), r="4"))
+    picture = tag("svg", *marks, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
+    return tag("figure", tag("figcaption", title), picture)
+
+
+def bar(value: float, margin: float, reach: float) -> Html:
+    """A bar from zero with a whisker, on a scale from `-reach` to `reach`."""
+    start, end, low, high = np.round(
+        np.clip([min(value, 0), max(value, 0), value - margin, value + margin], -reach, reach)
+        * (100 / reach),
+        1,
+    ).tolist()
+    kind = "avoided" if value > 0 else "favoured"
+    box = tag("rect", x=str(start), width=f"{end - start:.1f}", y="1", height="8", class_=kind)
+    marks = box, _line(0, 0, 0, 10), _line(low, 5, high, 5)
+    frame = {"viewBox": "-100 0 200 10", "preserveAspectRatio": "none"}
+    return tag("svg", *marks, class_="bar", aria_hidden="true", **frame)
+
+
+def _line(x1: float, y1: float, x2: float, y2: float) -> Html:
+    return tag("line", x1=str(x1), y1=str(y1), x2=str(x2), y2=str(y2))
 
 
 def _round_step(least: float) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 from trodden.arrays import Bools, Floats, Ints
 from trodden.roads.profile import Profile
 
+ATTRIBUTION = "\N{COPYRIGHT SIGN} OpenStreetMap contributors, ODbL"
 # A connected part with fewer edges, unless it is the largest, is a scrap or a small island.
 MAIN_NETWORK_EDGES = 400
 

@@ -1,6 +1,6 @@
 """Find the edges near a point, and the place along each that is closest to it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,16 +25,35 @@ class Snaps(NamedTuple):
 
     def nearest_m(self) -> Floats:
         """How far each point is from its nearest place; infinite where it has none."""
-        nearest_m, has_any = np.full(len(self.first) - 1, np.inf), np.diff(self.first) > 0
-        nearest_m[has_any] = np.minimum.reduceat(self.distance_m, self.first[:-1][has_any])
-        return nearest_m
+        return _least(self.first, self.distance_m)
 
     def take(self, points: Ints) -> "Snaps":
         """The places of some of the points, in the order given."""
         counts = np.diff(self.first)[points]
         rows = ranges(self.first[points], counts)
+        return self._rows(offsets(counts), rows)
+
+    def _rows(self, first: Ints, rows: Ints | Bools) -> "Snaps":
         columns = self.edge[rows], self.share[rows], self.distance_m[rows], self.piece[rows]
-        return Snaps(offsets(counts), *columns)
+        return Snaps(first, *columns)
+
+    def where(self, is_kept: Bools) -> "Snaps":
+        """The same points, with only some of their places."""
+        first = offsets(is_kept.astype(np.int64))[self.first]
+        return self._rows(first, is_kept)
+
+    def nearest(self, slack_m: float) -> "Snaps":
+        """Each point's nearest place, and those at most so much further away."""
+        reach_m = np.repeat(self.nearest_m() + slack_m, np.diff(self.first))
+        return self.where(self.distance_m <= reach_m)
+
+    def replaced(self, points: Ints, others: "Snaps") -> "Snaps":
+        """With the places of some points exchanged for those of as many others."""
+        chosen = np.arange(len(self.first) - 1)
+        chosen[points] = len(chosen) + np.arange(len(points))
+        first = np.r_[self.first, self.first[-1] + others.first[1:]]
+        columns: list[Any] = list(map(np.concatenate, zip(self[1:], others[1:], strict=True)))
+        return Snaps(first, *columns).take(chosen)
 
 
 def snap(
@@ -88,6 +107,15 @@ def _near(roads: Roads, points: Floats, usable: Bools, radius_m: Floats, slack_m
     radius_m = np.ascontiguousarray(radius_m, dtype=np.float64)
     edges = roads.edges.forward, usable
     return Snaps(*_search_all(segments, roads.boxes, *edges, points, radius_m, slack_m))
+
+
+@kernel
+def _least(first: Ints, values: Floats) -> Floats:
+    least = np.full(len(first) - 1, np.inf)
+    for point in range(len(least)):
+        for row in range(first[point], first[point + 1]):
+            least[point] = min(least[point], values[row])
+    return least
 
 
 @kernel

@@ -65,3 +65,35 @@ def surface_m(lat: Floats, lon: Floats, one: int, other: int) -> float:
     east = (lon[other] - lon[one] + 180) % 360 - 180
     east *= np.cos(np.radians(lat[one] + lat[other]) / 2)
     return float(EARTH_RADIUS_M * np.radians(np.sqrt(east**2 + (lat[other] - lat[one]) ** 2)))
+
+
+@kernel
+def to_lon_lat(points: Floats) -> Floats:
+    """Points, shape (n, 3), as rows of longitude and latitude, to about 10 cm."""
+    rows = np.empty((len(points), 2))
+    for row in range(len(points)):
+        x, y, z = points[row, 0], points[row, 1], points[row, 2]
+        rows[row, 0] = np.rint(np.degrees(np.arctan2(y, x)) * 1e6) / 1e6
+        rows[row, 1] = np.rint(np.degrees(np.arctan2(z, np.sqrt(x * x + y * y))) * 1e6) / 1e6
+    return rows
+
+
+def bearings(starts: Floats, ends: Floats) -> Floats:
+    """The heading from each point to a nearby one, in degrees clockwise from north."""
+    x, y, z = starts.T
+    along_x, along_y, along_z = (ends - starts).T
+    east = x * along_y - y * along_x
+    north = (along_z * (x * x + y * y) - z * (x * along_x + y * along_y)) / EARTH_RADIUS_M
+    return np.asarray(np.degrees(np.arctan2(east, north)) % 360)
+
+
+@kernel
+def from_lon_lat(rows: Floats) -> Floats:
+    """The reverse of `to_lon_lat`."""
+    points = np.empty((len(rows), 3))
+    for row in range(len(rows)):
+        east, north = np.radians(rows[row, 0]), np.radians(rows[row, 1])
+        points[row, 0] = EARTH_RADIUS_M * (np.cos(north) * np.cos(east))
+        points[row, 1] = EARTH_RADIUS_M * (np.cos(north) * np.sin(east))
+        points[row, 2] = EARTH_RADIUS_M * np.sin(north)
+    return points

@@ -31,6 +31,7 @@ class Router:
     """Answers queries from any number of threads at once."""
 
     def __init__(self, roads: Roads, hierarchy: Hierarchy, costs: Costs) -> None:
+        self.costs = costs
         self._turns = roads.turns
         self._hierarchy = hierarchy
         self._metric = customize(hierarchy, roads.turns, costs)
@@ -40,7 +41,8 @@ class Router:
         count = len(origins.first) - 1
         if len(destinations.first) - 1 != count:
             raise ValueError("each origin needs one destination")
-        threads = min(threads or usable_cores(), count // PAIRS_PER_THREAD)
+        most = count // PAIRS_PER_THREAD
+        threads = most and min(threads or usable_cores(), most)
         if threads <= 1:
             return self._search(origins, destinations)
         batches = np.array_split(np.arange(count), 4 * threads)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Bools, Floats, Ints, offsets, ranges
+from trodden.arrays import Bools, Floats, Ints, kernel, offsets, ranges
 from trodden.costs.values import Costs
-from trodden.roads.network import Roads, end_points, points_on_edges
+from trodden.roads.snapping import Snaps
 
 
 class Routes(NamedTuple):
@@ -39,18 +39,43 @@ class Routes(NamedTuple):
 
     def total(self, per_edge: Floats) -> Floats:
         """The sum along each route of a length, a time or a cost."""
-        return self._sum(per_edge[self.edge] * self.travelled())
+        return _totals(self, per_edge)
 
     def cost_s(self, costs: Costs) -> Floats:
         """What each route's edges and turns cost together."""
-        turn_s = np.zeros(len(self.turn))
-        turn_s[self.turn >= 0] = costs.turn_s[self.turn[self.turn >= 0]]
-        return self.total(costs.edge_s) + self._sum(turn_s)
+        return _totals(self, costs.edge_s) + _turn_totals(self, costs.turn_s)
 
-    def _sum(self, per_step: Floats) -> Floats:
-        sums, found = np.zeros(len(self.start_share)), self.found
-        sums[found] = np.add.reduceat(per_step, self.first[:-1][found])
-        return sums
+    def places_at(self, length_m: Floats, share: float) -> Snaps:
+        """The place a given share of the way along each route. A missing route has none."""
+        found, travelled = self.found, self.travelled()
+        so_far_m = np.r_[0.0, np.cumsum(length_m[self.edge] * travelled)]
+        begin, end = self.first[:-1][found], self.first[1:][found]
+        wanted_m = (1 - share) * so_far_m[begin] + share * so_far_m[end]
+        step = np.clip(np.searchsorted(so_far_m, wanted_m) - 1, begin, end - 1)
+        along = (wanted_m - so_far_m[step]) / length_m[self.edge[step]]
+        along = np.clip(along + self.start_share[found] * (step == begin), 0, 1)
+        return Snaps(offsets(found.astype(np.int64)), self.edge[step], along, 0 * along, 0 * step)
+
+
+@kernel
+def _totals(routes: Routes, per_edge: Floats) -> Floats:
+    sums = np.zeros(len(routes.start_share))
+    for route in range(len(sums)):
+        begin, end = routes.first[route], routes.first[route + 1]
+        for step in range(begin, end):
+            low = routes.start_share[route] if step == begin else 0.0
+            high = routes.end_share[route] if step == end - 1 else 1.0
+            sums[route] += per_edge[routes.edge[step]] * (high - low)
+    return sums
+
+
+@kernel
+def _turn_totals(routes: Routes, per_turn: Floats) -> Floats:
+    sums = np.zeros(len(routes.start_share))
+    for route in range(len(sums)):
+        for step in range(routes.first[route] + 1, routes.first[route + 1]):
+            sums[route] += per_turn[routes.turn[step]]
+    return sums
 
 
 def concatenate(parts: Sequence[Routes]) -> Routes:
@@ -60,9 +85,9 @@ def concatenate(parts: Sequence[Routes]) -> Routes:
     return Routes(offsets(counts), *(np.concatenate(column) for column in columns))
 
 
-def join(before: Routes, after: Routes) -> Routes:
+def join(before: Routes, after: Routes, is_wanted: Bools | bool = True) -> Routes:
     """Pairs of routes end to end, where each of `after` starts at the end of one of `before`."""
-    found = before.found & after.found
+    found = before.found & after.found & is_wanted
     # The step at which they meet is in both, so the second route gives up its first.
     starts = np.stack([before.first[:-1], len(before.edge) + after.first[:-1] + 1], axis=1)
     counts = np.stack([np.diff(before.first), np.diff(after.first) - 1], axis=1) * found[:, None]
@@ -70,29 +95,3 @@ def join(before: Routes, after: Routes) -> Routes:
     edge = np.concatenate([before.edge, after.edge])[steps]
     turn = np.concatenate([before.turn, after.turn])[steps]
     return Routes(offsets(counts.sum(axis=1)), edge, turn, before.start_share, after.end_share)
-
-
-def lines(roads: Roads, routes: Routes) -> tuple[Ints, Floats]:
-    """The shape of each route: line i is the points `first[i]` up to `first[i + 1]`."""
-    segments, edges, found = roads.segments, roads.edges, routes.found
-    first_step, last_step = routes.first[:-1][found], routes.first[1:][found] - 1
-    low, high = np.full(len(routes.edge), -1.0), np.full(len(routes.edge), 2.0)
-    low[first_step], high[last_step] = routes.start_share[found], routes.end_share[found]
-
-    # Each step brings the points of its edge after the first, as far as the route covers them.
-    tail, head = end_points(segments, edges.segment[routes.edge], edges.forward[routes.edge])
-    counts = np.abs(head - tail)
-    step = np.repeat(np.arange(len(tail)), counts)
-    point = tail[step] + np.sign(head - tail)[step] * ranges(np.ones_like(counts), counts)
-    along_m = np.abs(segments.point_along_m[point] - segments.point_along_m[tail][step])
-    share = along_m / edges.length_m[routes.edge][step]
-    is_inner = (share > low[step]) & (share < high[step])
-    route = np.repeat(np.arange(len(found)), np.diff(routes.first))[step[is_inner]]
-
-    first = offsets(np.bincount(route, minlength=len(found)) + 2 * found)
-    starts, ends = first[:-1][found], first[1:][found] - 1
-    line = np.empty((first[-1], 3))
-    line[ranges(starts + 1, ends - starts - 1)] = segments.point[point[is_inner]]
-    line[starts] = points_on_edges(segments, edges, routes.edge[first_step], low[first_step])
-    line[ends] = points_on_edges(segments, edges, routes.edge[last_step], high[last_step])
-    return first, line

@@ -1,0 +1,43 @@
+"""Where on the roads a query may start and stop."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden.arrays import Floats, Ints
+from trodden.roads.network import Passage, Roads
+from trodden.roads.snapping import Snaps, snap
+
+# A point that is this much nearer to a small network than to a main one is on an island.
+ISLAND_M = 200.0
+
+
+class Ends(NamedTuple):
+    """The places of each pair's origin, and of its destination."""
+
+    starts: Snaps
+    stops: Snaps
+
+    def take(self, pairs: Ints) -> "Ends":
+        """Some of the pairs, in the order given."""
+        return Ends(self.starts.take(pairs), self.stops.take(pairs))
+
+
+def find_ends(roads: Roads, sources: Floats, targets: Floats) -> Ends:
+    """On the main networks, unless an end of the pair is on an island."""
+    edges = roads.edges
+    main = Ends(snap(roads, sources, edges.can_leave), snap(roads, targets, edges.can_arrive))
+    away_m = np.array([end.nearest_m() for end in main])
+    if away_m.max(initial=0) <= ISLAND_M:
+        return main
+    remote = np.flatnonzero((away_m > ISLAND_M).any(axis=0))
+    is_street = (roads.segments.passage == Passage.STREET)[edges.segment]
+    anywhere = Ends(
+        snap(roads, sources[remote], is_street & ~edges.is_copy),
+        snap(roads, targets[remote], is_street),
+    )
+    nearest_m = np.array([end.nearest_m() for end in anywhere])
+    on_island = np.flatnonzero((away_m[:, remote] > nearest_m + ISLAND_M).any(axis=0))
+    starts, stops = anywhere.take(on_island)
+    pairs = remote[on_island]
+    return Ends(main.starts.replaced(pairs, starts), main.stops.replaced(pairs, stops))

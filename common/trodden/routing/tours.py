@@ -1,0 +1,52 @@
+"""A route that calls at several points in turn."""
+
+import numpy as np
+
+from trodden.arrays import offsets
+from trodden.routing.ends import Ends
+from trodden.routing.router import Router
+from trodden.routing.routes import Routes
+
+# The two directions of a road give one spot twice, apart from rounding.
+_SAME_SPOT_M = 0.01
+
+
+def tour(router: Router, ends: Ends, *, may_turn_back: bool) -> Routes:
+    """The legs between successive points, each setting out from where the last one stopped.
+
+    `ends` has a pair for each leg. A point on the way is met at its nearest spot, and unless the
+    route may turn back there, it leaves in the direction that it came. The directions that cost
+    least in all are found by dynamic programming.
+    """
+    inner = np.arange(len(ends.stops.first) - 2)
+    calls = ends.stops.take(inner).nearest(_SAME_SPOT_M)
+    counts = np.diff(calls.first)
+    if may_turn_back or not counts.all():
+        return router.between(
+            ends.starts.replaced(inner + 1, calls), ends.stops.replaced(inner, calls)
+        )
+
+    # Each place of a call becomes a point of its own, numbered after the origin.
+    places = calls._replace(first=np.arange(len(calls.edge) + 1))
+    order, every = np.zeros(len(calls.edge) + 1, np.int64), np.arange(len(calls.edge))
+    sources = ends.starts.take(order).replaced(every + 1, places)
+    targets = ends.stops.take(order + len(inner)).replaced(every, places)
+    sizes = np.r_[1, counts, 1]
+    point, first = offsets(sizes), offsets(sizes[:-1] * sizes[1:])
+    leg = np.repeat(np.arange(len(first) - 1), np.diff(first))
+    source, target = np.divmod(np.arange(first[-1]) - first[leg], sizes[leg + 1])
+    routes = router.between(
+        sources.take(point[leg] + source), targets.take(point[leg + 1] + target - 1)
+    )
+
+    cost_s = np.where(routes.found, routes.cost_s(router.costs), np.inf)
+    so_far_s, came_from = np.zeros(1), []
+    for number, size in enumerate(sizes[1:]):
+        by_source = so_far_s[:, None] + cost_s[first[number] : first[number + 1]].reshape(-1, size)
+        so_far_s = by_source.min(axis=0)
+        came_from.append(by_source.argmin(axis=0))
+    chosen, place = np.empty(len(came_from), np.int64), 0
+    for number in reversed(range(len(chosen))):
+        before = came_from[number][place]
+        chosen[number], place = first[number] + before * sizes[number + 1] + place, before
+    return routes.take(chosen)

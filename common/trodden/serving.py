@@ -1,0 +1,76 @@
+"""An HTTP server that logs no request and bounds the head of each."""
+
+import socket
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from trodden.errors import InputError
+
+# Several times the address of a route through 500 points with every option.
+LARGEST_HEAD = 60_000
+TOO_LARGE = f'{{"code":"TooBig","message":"A request may have {LARGEST_HEAD} bytes at most."}}'
+
+
+class _BoundedProtocol(HttpToolsProtocol):
+    """uvicorn's own would keep a request line or a header of any length in memory."""
+
+    _head_size: int | None = 0  # None while a body comes
+
+    def data_received(self, data: bytes) -> None:
+        while self._head_size is not None and self._head_size + len(data) > LARGEST_HEAD:
+            room = LARGEST_HEAD - self._head_size
+            if self.transport.is_closing():
+                return
+            if not room:
+                self.send_400_response(TOO_LARGE)
+                return
+            self._feed(data[:room])
+            data = data[room:]
+        self._feed(data)
+
+    def _feed(self, data: bytes) -> None:
+        if self._head_size is not None:
+            self._head_size += len(data)
+        super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        self._head_size = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_size = 0
+        super().on_message_complete()
+
+
+def quiet_server(app: ASGIApp, **settings: Any) -> uvicorn.Server:
+    """`settings` are further ones of `uvicorn.Config`."""
+    config = uvicorn.Config(
+        app,
+        http=_BoundedProtocol,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        lifespan="off",
+        timeout_graceful_shutdown=1,
+        **settings,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(host: str, port: int, cure: str) -> socket.socket:
+    """`cure` says what to do if the address cannot be used."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=4096)
+    except OSError as error:
+        raise InputError(
+            f"The server cannot listen on {host} port {port} ({error.strerror}). {cure}"
+        ) from error
+    # Accepted sockets inherit this. Without it each small reply waits for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,81 @@
+"""One route, through any calls on the way, as a single line with running totals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden.arrays import Bools, Floats, Ints, kernel
+from trodden.costs.values import Costs
+from trodden.roads.network import Roads
+from trodden.roads.sphere import to_lon_lat
+from trodden.routing.routes import Routes
+from trodden.routing.shapes import Shapes, trace
+
+
+class Course(NamedTuple):
+    """Most columns have a row for each point, and describe the straight piece that leads to it."""
+
+    lon_lat: Floats
+    point: Floats
+    calls: Ints  # The point at which each of the request's coordinates is met
+    edge: Ints
+    turn: Ints  # That which is taken where the piece begins, or -1
+    corner: Ints  # Among the map's points: the one that the piece heads for
+    corner_behind: Ints
+    so_far: Floats  # (points, 3): length, time and cost
+
+    def measures(self, begin: int, end: int) -> dict[str, float]:
+        """Between two points, by OSRM's names."""
+        length_m, time_s, cost_s = (self.so_far[end] - self.so_far[begin]).tolist()
+        return {
+            "distance": round(length_m, 1),
+            "duration": round(time_s, 1),
+            "weight": round(cost_s, 1),
+        }
+
+
+def chart(roads: Roads, costs: Costs, routes: Routes, begin: int, end: int) -> Course:
+    """The routes from `begin` up to `end`, of which each starts where the last one stops."""
+    edges = roads.edges
+    per_edge = edges.forward, edges.length_m, edges.time_s, costs.edge_s
+    columns = _chart(routes, trace(roads, routes), begin, end, *per_edge, costs.turn_s)
+    return Course(to_lon_lat(columns[0]), *columns)
+
+
+@kernel
+def _chart(
+    routes: Routes,
+    shapes: Shapes,
+    begin: int,
+    end: int,
+    forward: Bools,
+    length_m: Floats,
+    time_s: Floats,
+    edge_s: Floats,
+    turn_s: Floats,
+) -> tuple[Floats, Ints, Ints, Ints, Ints, Ints, Floats]:
+    size = shapes.first[end] - shapes.first[begin] - (end - begin) + 1
+    point, so_far = np.empty((size, 3)), np.zeros((size, 3))
+    edges, turns = np.empty(size, np.int64), np.full(size, -1)
+    corner, behind = np.empty(size, np.int64), np.empty(size, np.int64)
+    calls, at = np.zeros(end - begin + 1, np.int64), 0
+    for route in range(begin, end):
+        for row in range(shapes.first[route] + (route > begin), shapes.first[route + 1]):
+            step = shapes.step[row]
+            edge = edges[at] = routes.edge[step]
+            corner[at] = shapes.corner[row]
+            behind[at] = corner[at] + (-1 if forward[edge] else 1)
+            for axis in range(3):
+                point[at, axis] = shapes.point[row, axis]
+            if at:
+                is_new = step != shapes.step[row - 1]
+                share = shapes.share[row] - (0.0 if is_new else shapes.share[row - 1])
+                so_far[at, 0] = so_far[at - 1, 0] + share * length_m[edge]
+                so_far[at, 1] = so_far[at - 1, 1] + share * time_s[edge]
+                so_far[at, 2] = so_far[at - 1, 2] + share * edge_s[edge]
+                if is_new:
+                    turns[at] = routes.turn[step]
+                    so_far[at, 2] += turn_s[turns[at]]
+            at += 1
+        calls[route - begin + 1] = at - 1
+    return point, calls, edges, turns, corner, behind, so_far

@@ -1,0 +1,37 @@
+"""The service's map page: the learned route beside the fastest, between two points."""
+
+from trodden.pages.document import Html, asset, document, lead, note, table, tag
+from trodden.pages.map import SCRIPT, map_figure
+from trodden.run import Run
+
+
+def service_page(run: Run) -> str:
+    """It asks its own server for routes, and nothing else of anyone."""
+    contexts, choices = run.model.contexts, []
+    if contexts.timezone:
+        field = Html('<input name="depart_at" type="datetime-local">')
+        choices.append(tag("label", f"Leave at ({contexts.timezone})", field))
+    if contexts.conditions:
+        names = (tag("option", name, value=name) for name in contexts.conditions)
+        field = tag("select", tag("option", "none", value=""), *names, name="condition")
+        choices.append(tag("label", "Condition", field))
+    result = tag(
+        "div",
+        table(["Route", "Time", "Distance"], id="routes"),
+        tag("h3", "What made the difference", id="why"),
+        tag("ul", id="reasons"),
+        note("Times are at free-flow speeds, with no delay at turns."),
+        id="result",
+        hidden="",
+    )
+    panel = tag(
+        "div",
+        lead(run.privacy.headline, alarm=not run.privacy.private),
+        tag("form", *choices),
+        tag("p", "Click the map where the trip starts.", id="status", role="status"),
+        result,
+        note("By keyboard: arrows move the map or a marker, and Enter picks the map's middle."),
+    )
+    body = tag("div", panel, map_figure("Pick two points", run.map.roads), class_="beside")
+    title = f"Routes by {run.planner.mode}, as people take them"
+    return document(title, [body], script=SCRIPT + asset(__package__, "page.js"), served=True)
