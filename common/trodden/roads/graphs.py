@@ -15,6 +15,7 @@ from trodden.arrays import Floats, offsets
 from trodden.errors import InputError
 from trodden.roads.graph_tags import Attributes, decisive, edge_tags, node_tags, texts, turned
 from trodden.roads.graphml import read_graphml
+from trodden.roads.network import FIRST_MADE_UP_ID
 from trodden.roads.sphere import is_on_earth
 
 __all__ = ["GraphWay", "graph_nodes", "graph_ways", "read_graphml"]
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
 else:
     Graph = nx.Graph
 
-# A graph's own numbers are kept below the first of these, and digests of names below the second.
-_FIRST_NAMED_ID = 1 << 61
+# A graph's own numbers are kept below FIRST_MADE_UP_ID, and digests of names below this.
 _FIRST_INNER_ID = 3 << 60
 _SAME_PLACE_DEGREES = 1e-7
 _ALONG, _AGAINST = ("yes", "true", "1"), ("-1", "reverse")
@@ -87,10 +87,10 @@ def _name(graph: Graph) -> str:
 
 
 def _number(name: str) -> int:
-    if name.isdecimal() and len(name) < 20 and 0 < int(name) < _FIRST_NAMED_ID:
+    if name.isdecimal() and len(name) < 20 and 0 < int(name) < FIRST_MADE_UP_ID:
         return int(name)
     digest = hashlib.sha256(name.encode(errors="backslashreplace")).digest()
-    return _FIRST_NAMED_ID + int.from_bytes(digest) % (_FIRST_INNER_ID - _FIRST_NAMED_ID)
+    return FIRST_MADE_UP_ID + int.from_bytes(digest) % (_FIRST_INNER_ID - FIRST_MADE_UP_ID)
 
 
 def _node_ids(graph: Graph) -> dict[Hashable, int]:

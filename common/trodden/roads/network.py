@@ -17,6 +17,8 @@ from trodden.roads.profile import Profile
 ATTRIBUTION = "\N{COPYRIGHT SIGN} OpenStreetMap contributors, ODbL"
 # A connected part with fewer edges, unless it is the largest, is a scrap or a small island.
 MAIN_NETWORK_EDGES = 400
+# Nodes and ways that a graph gives no number get ids from here up.
+FIRST_MADE_UP_ID = 1 << 61
 
 
 class Passage(IntEnum):
@@ -87,6 +89,11 @@ class Roads:
     turns: Turns
     boxes: BoxTree
     names: list[str]
+
+
+def is_osm_id(ids: Ints) -> Bools:
+    """False for the ids that were made up for a graph or for transit lines."""
+    return (ids > 0) & (ids < FIRST_MADE_UP_ID)
 
 
 def segment_lengths_m(segments: Segments) -> Floats:
