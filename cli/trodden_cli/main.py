@@ -11,6 +11,7 @@ from trodden_cli import (
     client,
     demo,
     evaluate,
+    export,
     generate,
     maps,
     report,
@@ -36,6 +37,7 @@ for command in (
     report.report,
     serve.serve,
     evaluate.evaluate,
+    export.export,
     tracks.tracks,
     generate.generate,
 ):

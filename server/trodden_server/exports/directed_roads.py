@@ -1,0 +1,89 @@
+"""Each direction of each segment once, without the copies that turn restrictions make."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden.arrays import Bools, Floats, Ints, offsets, ranges
+from trodden.costs.preferences import usual_ratio
+from trodden.costs.values import Costs, starting_costs
+from trodden.roads.network import Roads, end_points
+from trodden.roads.sphere import to_degrees
+from trodden_server.exports.draft import batches, rounded
+
+DECIMALS = 7  # Those of OpenStreetMap
+
+
+class DirectedRoad(NamedTuple):
+    """`factor` is `cost_s` over `starting_cost_s`, against that of the map's average road."""
+
+    edge: int
+    way_id: int
+    forward: bool
+    name: str
+    road_class: str
+    length_m: float
+    time_s: float
+    starting_cost_s: float
+    cost_s: float
+    factor: float
+    lon_lat: list[list[float]]
+
+
+def directed_roads(roads: Roads, costs: Costs) -> Iterator[DirectedRoad]:
+    """In the order of their edges."""
+    segments, edges = roads.segments, roads.edges
+    starting_s = starting_costs(roads).edge_s
+    factor = costs.edge_s / starting_s / usual_ratio(roads, costs.edge_s, starting_s)
+    measures = edges.length_m, edges.time_s, starting_s, costs.edge_s, factor
+    originals = np.flatnonzero(~edges.is_copy)
+    for edge in (originals[rows] for rows in batches(len(originals))):
+        segment = edges.segment[edge]
+        first, point = points_in_order(roads, edge)
+        line = lon_lat(roads, point).tolist()
+        columns = zip(
+            edge.tolist(),
+            segments.way_id[segment].tolist(),
+            edges.forward[edge].tolist(),
+            (roads.names[name] for name in segments.name[segment].tolist()),
+            (roads.names[name] for name in segments.road_class[segment].tolist()),
+            *(rounded(measure[edge]).tolist() for measure in measures),
+            (line[begin:end] for begin, end in itertools.pairwise(first.tolist())),
+            strict=True,
+        )
+        yield from itertools.starmap(DirectedRoad, columns)
+
+
+def points_in_order(roads: Roads, edge: Ints) -> tuple[Ints, Ints]:
+    """Edge i passes the points `point[first[i]:first[i + 1]]`. Gives `first` and `point`."""
+    tail, head = end_points(roads.segments, roads.edges.segment[edge], roads.edges.forward[edge])
+    counts = np.abs(head - tail) + 1
+    steps = np.repeat(np.sign(head - tail), counts) * ranges(np.zeros_like(counts), counts)
+    return offsets(counts), np.repeat(tail, counts) + steps
+
+
+def lon_lat(roads: Roads, point: Ints) -> Floats:
+    """Shape (points, 2)."""
+    return np.stack(to_degrees(roads.segments.point[point])[::-1], axis=1).round(DECIMALS)
+
+
+def is_one_way(roads: Roads) -> Bools:
+    """For each edge, whether its segment is closed the other way."""
+    edges = roads.edges
+    return np.asarray(np.bincount(edges.segment[~edges.is_copy])[edges.segment] == 1)
+
+
+def is_u_turn(roads: Roads) -> Bools:
+    """For each turn."""
+    edges, before, after = roads.edges, roads.turns.from_edge, roads.turns.to_edge
+    is_reversed = edges.forward[before] != edges.forward[after]
+    return np.asarray((edges.segment[before] == edges.segment[after]) & is_reversed)
+
+
+def cheapest_way_on_s(roads: Roads, costs: Costs) -> Floats:
+    """For each edge, what any route pays to go on from its end, such as for a traffic light."""
+    cheapest_s, onward = np.full(len(costs.edge_s), np.inf), ~is_u_turn(roads)
+    np.minimum.at(cheapest_s, roads.turns.from_edge[onward], costs.turn_s[onward].astype(float))
+    return np.where(np.isinf(cheapest_s), 0.0, cheapest_s)

@@ -1,0 +1,73 @@
+"""What each engine's writer is given, and what it gives back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trodden.arrays import Floats
+from trodden.costs.preferences import usual_ratio
+from trodden.costs.values import Costs
+from trodden.roads.network import Roads
+from trodden.run import Run
+
+ATTRIBUTION = "\N{COPYRIGHT SIGN} OpenStreetMap contributors, ODbL"
+ROWS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The costs of one context of a run, and a `title` that says which."""
+
+    run: Run
+    costs: Costs
+    title: str
+
+    @property
+    def roads(self) -> Roads:
+        return self.run.map.roads
+
+    def costs_like_times(self) -> Costs:
+        """Scaled so that the average road costs its travel time, as an engine's settings assume."""
+        ratio = usual_ratio(self.roads, self.costs.edge_s, self.roads.edges.time_s)
+        return Costs(*(cost.astype(np.float64) / ratio for cost in self.costs))
+
+    def comment(self, mark: str) -> str:
+        """The title and the privacy, as comments that run from `mark` to the line's end."""
+        lines = self.title, self.run.privacy.headline, f"Map data {ATTRIBUTION}."
+        return "".join(f"{mark} {one_line(line)}\n" for line in lines)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How well rules on tags match the learned cost per metre, weighing roads by length."""
+
+    explained: float  # The share of the variance of its logarithm
+    typical_error: float  # The mean of |logarithm of fitted over learned|, as a share
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`files` are made piece by piece as they are written. `usage` introduces `commands`."""
+
+    files: dict[str, Iterable[str]]
+    usage: str
+    commands: Sequence[str]
+    not_carried: Sequence[str]
+    agreement: Agreement | None = None
+
+
+def one_line(text: str) -> str:
+    """Text that cannot end a comment or steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def batches(count: int) -> Iterator[slice]:
+    """Rows in groups that are small enough to hold as Python objects."""
+    return (slice(first, first + ROWS_AT_ONCE) for first in range(0, count, ROWS_AT_ONCE))
+
+
+def rounded(values: Floats, digits: int = 6) -> Floats:
+    """Positive numbers to so many significant digits, so that none becomes zero."""
+    scale = 10.0 ** (digits - 1 - np.floor(np.log10(values, dtype=np.float64)).clip(max=digits - 1))
+    return np.asarray(np.round(values * scale) / scale)

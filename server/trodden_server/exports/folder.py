@@ -1,0 +1,121 @@
+"""Write an engine's files into a folder, with a README of how to load them and what they lack."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from trodden.costs.contexts import PERIODS, Contexts
+from trodden.errors import InputError
+from trodden.run import Run
+from trodden_server.exports import brouter, geojson, graphhopper, osmnx, osrm
+from trodden_server.exports.draft import ATTRIBUTION, Agreement, Draft, Subject, one_line
+
+ENGINES: dict[str, Callable[[Subject], Draft]] = {
+    "osrm": osrm.draft,
+    "graphhopper": graphhopper.draft,
+    "brouter": brouter.draft,
+    "osmnx": osmnx.draft,
+    "geojson": geojson.draft,
+}
+README = "README.txt"
+
+
+@dataclass(frozen=True)
+class Export:
+    """What was written. `commands` are to be run in the folder `out`."""
+
+    engine: str
+    title: str
+    out: Path
+    files: list[str]
+    private: bool
+    privacy: str
+    usage: str
+    commands: list[str]
+    not_carried: list[str]
+    agreement: Agreement | None  # For the engines that take rules on tags
+
+    def readme(self) -> str:
+        """All of it as plain text."""
+        paragraphs = [
+            [self.title, self.privacy],
+            [f"Files for {self.engine}: {', '.join(self.files)}"],
+            [self.usage],
+            [f"    {command}" for command in self.commands],
+            [_in_words(self.agreement)] if self.agreement else [],
+            ["What this export cannot carry:", *(f"- {each}" for each in self.not_carried)],
+            [f"Map data {ATTRIBUTION}."],
+        ]
+        return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs if lines) + "\n"
+
+
+def export(
+    run: Run | str | Path,
+    engine: str,
+    out: str | Path,
+    *,
+    time: datetime | None = None,
+    condition: str | None = None,
+) -> Export:
+    """Write a run's costs for one of `ENGINES`. No file that is already in `out` is changed.
+
+    Without a time or a condition these are the plain costs. For another map, pass `run.on(map)`.
+    """
+    if (engine := engine.lower()) not in ENGINES:
+        raise InputError(f"There is no engine {engine!r}. Choose from {', '.join(ENGINES)}.")
+    run = run if isinstance(run, Run) else Run.open(run)
+    mode, contexts = run.model.profile.mode, run.model.contexts
+    if mode == "transit" and engine != "geojson":
+        raise InputError(f"A transit run has waits and rides, which {engine} lacks. Use geojson.")
+    context = contexts.of(time, condition)
+    title = f"Costs learned by Trodden for mode {mode}{_when(contexts, context)}."
+    draft = ENGINES[engine](Subject(run, run.costs_by_context[context], title))
+    others = f"Costs at other times or conditions ({', '.join(contexts.terms)}). Export each apart."
+    result = Export(
+        engine=engine,
+        title=title,
+        out=Path(out),
+        files=[*draft.files, README],
+        private=run.privacy.private,
+        privacy=run.privacy.headline,
+        usage=draft.usage,
+        commands=list(draft.commands),
+        not_carried=[*draft.not_carried, *([others] if contexts.terms else [])],
+        agreement=draft.agreement,
+    )
+    _write_new(result.out, draft.files | {README: [result.readme()]})
+    return result
+
+
+def _when(contexts: Contexts, context: int) -> str:
+    period, condition = divmod(context, len(contexts.conditions) + 1)
+    period_part = f", period {PERIODS[period - 1]}" if period else ""
+    return period_part + (f", condition {contexts.conditions[condition - 1]}" if condition else "")
+
+
+def _in_words(agreement: Agreement) -> str:
+    return (
+        f"The rules were fitted to the learned costs. They explain {agreement.explained:.0%} of "
+        f"the variance in log cost per metre, and are off by {agreement.typical_error:.0%} on the "
+        "average road. Expect less where the engine sees a feature only in part."
+    )
+
+
+def _write_new(folder: Path, files: dict[str, Iterable[str]]) -> None:
+    """All of the files, or none if one exists or the writing fails."""
+    written: list[Path] = []
+    try:
+        if taken := [name for name in files if (folder / name).exists()]:
+            raise InputError(f"{folder / taken[0]} exists, and stays as it is. Name a new folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, pieces in files.items():
+            with (folder / name).open("x", encoding="utf-8", newline="\n") as file:
+                written.append(folder / name)
+                file.writelines(pieces)
+        written.clear()
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written to: {error.strerror}.") from error
+    finally:
+        for path in written:
+            path.unlink(missing_ok=True)
