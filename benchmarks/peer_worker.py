@@ -5,6 +5,7 @@ JSON to the file named second, since the engines log to stdout.
 """
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +26,15 @@ def build_osrm(osm, dataset, customize_options):
     ):
         command = [OSRM_HOME / "bin" / f"osrm-{tool}", *arguments, "--threads", "1"]
         subprocess.run(command, check=True)
+
+
+def run_osrm_tools(commands, folder):
+    environment = os.environ | {
+        "PATH": f"{OSRM_HOME / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "OSRM_PROFILES": str(OSRM_HOME / "share" / "profiles"),
+    }
+    for command in commands:
+        subprocess.run(command, shell=True, check=True, cwd=folder, env=environment)
 
 
 def route_osrm(dataset, pairs):
@@ -111,6 +121,6 @@ def _expect(error, *reasons):
 
 
 if __name__ == "__main__":
-    jobs = build_osrm, route_osrm, match_osrm, build_valhalla, route_valhalla
+    jobs = build_osrm, run_osrm_tools, route_osrm, match_osrm, build_valhalla, route_valhalla
     job = {each.__name__: each for each in jobs}[sys.argv[1]]
     Path(sys.argv[2]).write_text(json.dumps(job(**json.load(sys.stdin))))

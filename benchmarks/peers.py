@@ -40,6 +40,14 @@ class Osrm:
 
         self._dataset = _cached("osrm", {"osm": osm, **files}, build) / "map.osrm"
 
+    @classmethod
+    def built_by(cls, commands, folder):
+        """The dataset map.osrm that some shell commands make in a folder."""
+        _ask("run_osrm_tools", commands=commands, folder=folder)
+        engine = cls.__new__(cls)
+        engine._dataset = folder / "map.osrm"
+        return engine
+
     def routes(self, origins, destinations):
         return _lines(
             _ask("route_osrm", dataset=self._dataset, pairs=_pairs(origins, destinations))

@@ -28,6 +28,7 @@ BENCHMARKS = {
         )
         for learner in ("trodden", "matched")
     ],
+    "osrm_export_overlap": ["osrm_export_gain_kept"],
     "audit": ["audit_faults_caught"],
     "exchange_vs_flower": [],
     "network_devices": [],

@@ -21,7 +21,7 @@ class Judge:
         self._compiled = compiled
         self._cover = runpy.run_path(str(SHARED / "score.py"))["cover"]
         self._tracks = [fixes[["lon", "lat"]].to_numpy() for _, fixes in tracks.groupby("trip")]
-        self._ends = [np.array([track[end, ::-1] for track in self._tracks]) for end in (0, -1)]
+        self.ends = [np.array([track[end, ::-1] for track in self._tracks]) for end in (0, -1)]
         # Different costs agree on most routes, and scoring one takes far longer than finding it.
         self._scored = {}
 
@@ -29,8 +29,10 @@ class Judge:
         return self.of_planner(Planner(self._compiled, costs))
 
     def of_planner(self, planner, context=0):
-        routes = planner.routes(*self._ends, context)
-        return float(np.mean([self._score(trip, each.lon_lat) for trip, each in enumerate(routes)]))
+        return self.of_lines([route.lon_lat for route in planner.routes(*self.ends, context)])
+
+    def of_lines(self, lines):
+        return float(np.mean([self._score(trip, line) for trip, line in enumerate(lines)]))
 
     def best_settings(self, fit, observed, grid):
         """The settings of `fit`, one from each list in `grid`, that route these trips best."""
