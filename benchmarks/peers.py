@@ -10,11 +10,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from figures import ROOT
+from trodden_sim.loopback import free_address
 
 PYTHON = ROOT / "build" / "peers" / "bin" / "python"
 DATASETS = ROOT / "build" / "peer-maps"
@@ -52,6 +54,22 @@ class Osrm:
         return _lines(
             _ask("route_osrm", dataset=self._dataset, pairs=_pairs(origins, destinations))
         )
+
+    @contextmanager
+    def serving(self):
+        """The address and the process id of `osrm-routed`, on one thread."""
+        host, port = free_address().rsplit(":", 1)
+        (tool,) = PYTHON.parents[1].glob("lib/*/site-packages/osrm/bin/osrm-routed")
+        options = ["--algorithm", "mld", "--threads", "1", "--ip", host, "--port", port]
+        quiet = {"DISABLE_ACCESS_LOGGING": "1"}
+        with subprocess.Popen(
+            [tool, self._dataset, *options], stdout=subprocess.PIPE, env=quiet
+        ) as process:
+            try:
+                next(line for line in process.stdout if b"waiting for requests" in line)
+                yield f"http://{host}:{port}", process.pid
+            finally:
+                process.terminate()
 
     def match(self, traces):
         """Map-match traces, each with rows of longitude, latitude, seconds and radius in metres.

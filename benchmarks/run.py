@@ -41,6 +41,9 @@ BENCHMARKS = {
     "worst_loss_to_start": [],
     "quality_by_people": [],
     "parts_of_the_method": [],
+    "noise_margins": [],
+    "service_vs_osrm": ["service_growth_mb"],
+    "largest_report": ["largest_report_mb", "largest_report_frame_ms"],
 }
 
 

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from trodden.errors import InputError
 from trodden_cli import options
-from trodden_cli.terminal import notify, print_json, say
+from trodden_cli.terminal import print_json, say
 
 
 class Engine(StrEnum):
@@ -25,29 +24,19 @@ def export(
         Engine, typer.Option("--to", case_sensitive=False, help="What to write for.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="No file in it is overwritten.")],
-    map_file: Annotated[
-        Path | None, typer.Option("--map", help="Apply the model to this map instead of the run's.")
-    ] = None,
+    map_file: options.OtherMap = None,
     elevation: options.Elevation = None,
     gtfs: options.Gtfs = None,
     way_columns: options.WayColumns = None,
-    time: Annotated[
-        str | None, typer.Option(help="The costs at this time, as 2027-01-04T08:30.")
-    ] = None,
-    condition: Annotated[str | None, typer.Option(help="The costs in this condition.")] = None,
+    time: options.Time = None,
+    condition: options.Condition = None,
     as_json: options.Json = False,
 ) -> None:
     """Write the learned costs for another routing engine, or for GIS."""
-    from trodden.run import Run
     from trodden_server import exports
 
-    if not map_file and (elevation or gtfs or way_columns):
-        raise InputError("--elevation, --gtfs and --way-columns go with --map. A run has its own.")
-    when, opened = options.parse_time(time), Run.open(run)
-    if when and not opened.model.contexts.timezone:
-        notify("These costs do not depend on the time. Train with --timezone for that.")
-    if map_file:
-        opened = opened.on(map_file, options.layers(elevation, gtfs, way_columns))
+    opened = options.open_run(run, map_file, options.layers(elevation, gtfs, way_columns))
+    when = options.parse_time(time, opened.model.contexts)
     result = exports.export(opened, engine, out, time=when, condition=condition)
     if as_json:
         print_json(result)

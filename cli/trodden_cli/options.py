@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trodden.errors import InputError
+from trodden_cli.terminal import notify
 
 if TYPE_CHECKING:
+    from trodden.costs.contexts import Contexts
     from trodden.roads.layers import Layers
     from trodden.run import Run
 
@@ -95,8 +97,10 @@ def parse_place(option: str, text: str) -> tuple[float, float]:
     return lat, lon
 
 
-def parse_time(text: str | None) -> datetime | None:
+def parse_time(text: str | None, contexts: "Contexts") -> datetime | None:
     """ISO 8601, with or without a zone."""
+    if text and not contexts.timezone:
+        notify("These costs do not depend on the time. Train with --timezone for that.")
     try:
         return datetime.fromisoformat(text.strip()) if text else None
     except ValueError:

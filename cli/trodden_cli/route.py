@@ -74,9 +74,8 @@ def route(
 
     if planner.mode == "transit":
         notes["note"] = BY_FREQUENCY
-    if time and not planner.contexts.timezone:
-        notify("These costs do not depend on the time. Train with --timezone for that.")
-    context, comparison = planner.contexts.of(options.parse_time(time), condition), None
+    when = options.parse_time(time, planner.contexts)
+    context, comparison = planner.contexts.of(when, condition), None
     if pairs:
         from trodden.route_pairs import read_pairs
 

@@ -72,7 +72,9 @@ class RouteGradient:
         gain = float(scores[choices.cheapest(cost_s)].mean()) - level
         contexts = whitened[1:] * loop.header.learns_contexts
         update = route_task.Update(level, gain, whitened[0], contexts, places)
-        return route_task.pack(update, share * len(choices) / (len(choices) + _TRIPS_FOR_HALF))
+        return route_task.pack(
+            update, share * self._trips.size / (self._trips.size + _TRIPS_FOR_HALF)
+        )
 
     def _score_alternatives(self, loop: OuterLoop) -> _Scored:
         header, roads = loop.header, self._atlas.map.roads

@@ -147,9 +147,9 @@ def zone_places(ends_by_zone: Floats) -> Floats:
     return np.sqrt(np.append(ends_by_zone.sum() / 3, ends_by_zone))
 
 
-def streets_share(zone_mean: Floats) -> float:
-    """From a mean of `zone_places`: about the share of a typical vector that streets will fill."""
-    return min(4 * float(zone_mean[0]) ** 2 / ZONES_SHARE, 1.0) * STREETS_SHARE
+def fullness(zone_mean: Floats) -> float:
+    """From a mean of `zone_places`: how much of the places' most that a typical person fills."""
+    return min(4 * float(zone_mean[0]) ** 2 / ZONES_SHARE, 1.0)
 
 
 def pack(update: Update, places_share: float) -> Floats:

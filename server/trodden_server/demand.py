@@ -5,9 +5,10 @@ from scipy.spatial import KDTree
 
 from trodden.arrays import Floats, Ints
 from trodden.roads.network import Roads, points_on_edges
-from trodden.route_task import streets_share
+from trodden.route_task import STREETS_SHARE, fullness
 
 HALVINGS = 5
+CAUTION = 1.5
 
 
 class Demand:
@@ -31,9 +32,14 @@ class Demand:
         self._variance += noise**2
         self._rounds += 1
 
-    def streets_share(self) -> float:
-        """About the share of a typical person's vector that street terms will fill."""
-        return streets_share(self._total / max(self._rounds, 1))
+    def power_by_chance(self) -> float:
+        """The squared length that chance gives a typical person's street gradient.
+
+        The fewer trips a person has, the less of their vector they give to streets, and the more
+        of that is the luck of which trips they made.
+        """
+        full = fullness(self._total / max(self._rounds, 1))
+        return STREETS_SHARE * full * min(CAUTION * (1 - full), 1.0)
 
     def edge_weights(self) -> Floats:
         """In proportion to the chance that a trip ends on each edge. Noise evens out the zones."""

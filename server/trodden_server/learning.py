@@ -40,7 +40,6 @@ TRIPS_FOR_FEATURES = 32
 # worth learning. With fewer than the least, features get the whole budget.
 NOISE_TIMES_DIRECTIONS, LEAST_DIRECTIONS = 1.2, 40
 DETAIL_STEP, DETAIL_DECAY = 1.4, 0.4
-SAMPLING = 1.0
 
 
 class Crowd(NamedTuple):
@@ -213,9 +212,7 @@ class RouteLearning:
             self._whitening = whiten(found, self._config.damping)
             if demand:
                 self._streets, self._projection = self._basis(found)
-                # One person's own tastes are all that there is to learn from them.
-                people = self._crowd.people
-                sampling = SAMPLING * demand.streets_share() * (people - 1) / people**2
+                sampling = demand.power_by_chance() / self._crowd.people
                 self._places, self._demand = ShrunkSum(self._projection.shape[1], sampling), None
         self._outer_loop_weights = self._weights()
 

@@ -11,8 +11,8 @@ class ShrunkSum:
     """A sum of noised steps, shrunk by the share of its power that chance explains.
 
     This is the James-Stein estimator. Where there is nothing to learn, the value stays near zero.
-    Chance is the known noise, and the `sampling` power that a mean of so many people has when they
-    share no taste. The same people answer again and again, so that part does not average out.
+    Chance is the known noise, and the `sampling` power that the luck of few trips gives a mean.
+    The same trips come again in each round, so that part does not average out.
     """
 
     def __init__(self, size: int, sampling: float = 0.0) -> None:

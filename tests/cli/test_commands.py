@@ -101,6 +101,18 @@ def test_route_gives_one_answer_by_options_by_table_on_a_map_and_in_python(train
     assert start["properties"]["cost_s"] != single["properties"]["cost_s"]
 
 
+def test_route_explains_itself_and_report_writes_the_page_again(trodden):
+    printed = trodden(f"route run {PAIR} --alternatives 2")
+    found = json.loads(printed.out)
+    assert printed.err.startswith(found["explanation"]["summary"])
+    ranks = [feature["properties"].get("alternative") for feature in found["features"]]
+    assert ranks == [None, 1, 2][: printed.err.count("Alternative") + 1]
+    assert trodden(f"route run {PAIR} --no-explain --format gpx").out.count("<trk>") == 1
+    trodden("report run --out again.html")
+    assert Path("again.html").read_text() == Path("run/report.html").read_text()
+    assert re.search(r"A left turn</td><td>[\d.]+ s</td><td>±", Path("again.html").read_text())
+
+
 def test_evaluate_scores_tracks_in_any_format_alike(trodden):
     pd.read_parquet("town/tracks.parquet").to_csv("tracks.csv", sep=";", decimal=",", index=False)
     found = json.loads(trodden("evaluate run --tracks town/tracks.parquet --json").out)
@@ -154,6 +166,10 @@ def test_too_few_people_are_told_so_before_training(trodden):
         ("route run --from here --to 1,2", "--from 'here' is not a place"),
         (f"route run {PAIR} --out run/model.json", "would overwrite an input"),
         ("budget report run --out run/privacy.json", "would overwrite an input"),
+        ("report run --out run/model.json", "would overwrite an input"),
+        ("evaluate run --tracks town/tracks.parquet --out run/a.html", "cannot be in the run"),
+        (f"route run {PAIR} --alternatives 9", "0 to 3 alternatives"),
+        (f"route run {PAIR} --format gpx --json", "GPX is not JSON"),
         ("budget plan --devices 2", "at least 3 devices"),
         ("generate --out town", "town is not empty"),
         ("generate --out new --prefer edge.view=1", "no feature 'edge.view'"),
@@ -215,7 +231,7 @@ def test_budget_report_says_the_same_in_the_terminal_in_json_and_on_the_page(tro
     assert {"delta": 1e-6, "epsilon": report["epsilon"]} in report["epsilon_by_delta"]
     plots = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page)]
     assert [len(plot.find("polyline").get("points").split()) for plot in plots] == [7, 7]
-    assert not re.search("src=|href=|url\\(|<script", page)
+    assert not re.search("src=|href=(?!.data:,)|url\\(|<script", page)
 
 
 def test_text_from_a_run_stays_text_on_the_page(trained):
@@ -259,7 +275,8 @@ def test_the_wheel_holds_the_five_packages_and_the_profiles(tmp_path):
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     packages = {name.split("/")[0] for name in names if "dist-info" not in name}
     assert packages == {"trodden", "trodden_client", "trodden_server", "trodden_sim", "trodden_cli"}
-    assert "trodden/roads/profiles/car.toml" in names
+    assets = "roads/profiles/car.toml", "pages/map.js", "pages/style.css"
+    assert {*(f"trodden/{name}" for name in assets), "trodden_server/exports/osrm.lua"} < {*names}
 
 
 def test_every_setting_is_documented():
@@ -289,8 +306,8 @@ def test_tracks_accounts_for_every_fix_and_draws_the_trips(trodden):
     assert found["fixes_in_trips"] + sum(found["fixes_dropped"].values()) == len(table)
     assert (found["fixes_dropped"]["null_island"], found["files"]["no_track"]) == (3, 1)
     page = Path("trips.html").read_text()
-    drawn = re.findall('class="lines"[^>]* d="([^"]*)"', page)
-    assert "".join(drawn).count("M") == found["trips"] > 400
+    drawn = json.loads(re.search('id="trips">(.*?)</script>', page)[1])
+    assert len(drawn) == found["trips"] > 400
     assert (page.count("<script>"), "&lt;script&gt;.gpx" in page) == (1, True)
     assert Path("trips.html").stat().st_mode & 0o777 == 0o600
     assert re.search(r"At 0,0 +3", trodden("tracks logs").out)

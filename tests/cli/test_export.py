@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from chosen_runs import PRIVATE, run_on
 from engine_rules import BRouterProfile, CustomModel
-from exported_runs import PRIVATE, run_on
 from small_maps import build, grid, osm_elements, osm_text
 from trodden.costs.contexts import Contexts
 from trodden.errors import InputError

@@ -72,7 +72,7 @@ class Contexts(BaseModel):
             import pandas as pd  # Not needed to route without times.
 
             local = pd.to_datetime(time_s[is_known], unit="s", utc=True).tz_convert(self.timezone)
-            period[is_known] = 1 + _periods(local.dayofweek.to_numpy(), local.hour.to_numpy())
+            period[is_known] = 1 + _periods(local.day_of_week.to_numpy(), local.hour.to_numpy())
         return np.asarray(period * (len(self.conditions) + 1) + condition)
 
 

@@ -7,7 +7,7 @@ from html import escape
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints, offsets, ranges
+from trodden.arrays import Bools, Floats, Ints, offsets, ranges
 from trodden.pages.document import Html, asset, data
 from trodden.roads.network import ATTRIBUTION, Passage, Roads
 from trodden.roads.sphere import to_lon_lat
@@ -23,9 +23,17 @@ _LARGEST_RANK = 6
 
 
 def map_figure(
-    title: str, roads: Roads, *, around: Floats | None = None, change: Floats | None = None
+    title: str,
+    roads: Roads,
+    *,
+    around: Floats | None = None,
+    focus: Bools | None = None,
+    change: Floats | None = None,
 ) -> Html:
-    """All roads, or those `around` some points. A `change` in each edge's log cost colours them."""
+    """All roads, or those `around` some points. A `change` in each edge's log cost colours them.
+
+    It opens on the edges in `focus`, if there are any.
+    """
     segments, edges = roads.segments, roads.edges
     is_drawn = np.isin(segments.passage, [Passage.STREET, Passage.FERRY, Passage.RIDE])
     shown = segments.point if around is None or not len(around) else around
@@ -44,6 +52,8 @@ def map_figure(
         sides = np.full((2, len(sizes)), _CLOSED)
         sides[1 - edges.forward, edges.segment] = np.rint(100 * change)
         columns |= {"along": sides[0, drawn], "against": sides[1, drawn]}
+    if focus is not None and focus.any():
+        shown = segments.point[segments.first_point[edges.segment[focus]]]
     meridian = float(to_lon_lat(shown.mean(axis=0, keepdims=True))[0, 0])
     facts = {
         "packed": {key: _packed(column) for key, column in columns.items()},
@@ -80,7 +90,7 @@ def _view(points: Floats, meridian: float) -> list[list[float]]:
     """Two corners that hold nearly all the points: a ferry's far end does not set the scale."""
     lon_lat = to_lon_lat(points[:: len(points) // 100_000 + 1])
     lon_lat[:, 0] = (lon_lat[:, 0] - meridian + 180) % 360 - 180 + meridian
-    corners: list[list[float]] = np.quantile(lon_lat, [0.005, 0.995], axis=0).tolist()
+    corners: list[list[float]] = np.quantile(lon_lat, [0.02, 0.98], axis=0).tolist()
     return corners
 
 

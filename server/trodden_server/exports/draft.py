@@ -8,10 +8,9 @@ import numpy as np
 from trodden.arrays import Floats
 from trodden.costs.preferences import usual_ratio
 from trodden.costs.values import Costs
-from trodden.roads.network import Roads
+from trodden.roads.network import ATTRIBUTION, Roads
 from trodden.run import Run
 
-ATTRIBUTION = "\N{COPYRIGHT SIGN} OpenStreetMap contributors, ODbL"
 ROWS_AT_ONCE = 1 << 14
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from trodden.costs.contexts import PERIODS, Contexts
 from trodden.errors import InputError
+from trodden.roads.network import ATTRIBUTION
 from trodden.run import Run
 from trodden_server.exports import brouter, geojson, graphhopper, osmnx, osrm
-from trodden_server.exports.draft import ATTRIBUTION, Agreement, Draft, Subject, one_line
+from trodden_server.exports.draft import Agreement, Draft, Subject, one_line
 
 ENGINES: dict[str, Callable[[Subject], Draft]] = {
     "osrm": osrm.draft,

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from trodden.roads.network import is_osm_id
+from trodden.roads.network import ATTRIBUTION, is_osm_id
 from trodden_server.exports.directed_roads import directed_roads
-from trodden_server.exports.draft import ATTRIBUTION, Draft, Subject
+from trodden_server.exports.draft import Draft, Subject
 
 FILE = "roads.geojson"
 

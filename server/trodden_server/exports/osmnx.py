@@ -7,14 +7,14 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from trodden.roads.network import end_points
+from trodden.roads.network import ATTRIBUTION, end_points
 from trodden_server.exports.directed_roads import (
     cheapest_way_on_s,
     directed_roads,
     is_one_way,
     lon_lat,
 )
-from trodden_server.exports.draft import ATTRIBUTION, Draft, Subject, batches, rounded
+from trodden_server.exports.draft import Draft, Subject, batches, rounded
 
 FILE = "roads.graphml"
 # OSMnx fails on any value that is not declared as text, and converts only the names that it knows.

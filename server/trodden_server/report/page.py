@@ -3,6 +3,7 @@
 import math
 
 from trodden.costs.preferences import Gauge
+from trodden.costs.streets import way_keys
 from trodden.pages.document import Html, asset, columns, document, lead, note, tag
 from trodden.pages.map import SCRIPT, STRONGEST_FACTOR, map_figure
 from trodden.pages.plot import line_plot
@@ -23,6 +24,7 @@ def report_page(run: Run) -> str:
     """The whole page."""
     roads, privacy = run.map.roads, run.privacy
     gauge = Gauge(roads)
+    change, terms = gauge.change(run.costs)[0], run.model.street_terms(way_keys(roads))
     scale = (
         f"Favoured: {1 - 1 / STRONGEST_FACTOR:.0%} shorter",
         f"Avoided: {STRONGEST_FACTOR - 1:.0%} longer",
@@ -35,10 +37,10 @@ def report_page(run: Run) -> str:
             "How long each road feels, against the starting profile and the map's average road. "
             "Click a road for its figure. Close up, each direction has its own colour."
         ),
-        map_figure("Favoured and avoided roads", roads, change=gauge.change(run.costs)[0]),
+        map_figure("Favoured and avoided roads", roads, focus=terms != 0, change=change),
         tag("div", *(tag("span", end) for end in scale), class_="legend"),
         *preference_tables(run, gauge.describe(run.costs)),
-        *street_tables(run),
+        *street_tables(run, terms),
         *context_tables(run, gauge),
         tag("h2", "Progress by round"),
         *_progress(run),
@@ -51,14 +53,14 @@ def report_page(run: Run) -> str:
 
 def _tiles(run: Run) -> Html:
     privacy, gain = run.privacy, run.gain()
-    margin = f", ±{DEVIATIONS * gain.noise:.3f}" if gain and gain.noise else ""
+    margin = f" ±{DEVIATIONS * gain.noise:.3f}" if gain and gain.noise else ""
     tiles = [
         (f"{privacy.devices:,}", "people" if privacy.devices > 1 else "person"),
         (
             f"{sum(each.devices > 0 for each in run.rounds)} of {len(run.rounds)}",
             "rounds gave a sum",
         ),
-        (f"{gain.value:+.3f}" if gain else "None", f"gain in mirror score{margin}"),
+        (f"{gain.value:+.3f}" if gain else "None", f"mirror score{margin}"),
         (f"{privacy.epsilon:.3g}", "epsilon") if privacy.private else ("None", "privacy"),
     ]
     cells = (tag("div", tag("b", figure), label) for figure, label in tiles)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from trodden.arrays import Floats
 from trodden.costs.contexts import PERIODS
 from trodden.costs.preferences import LEAST_SHARE_OF_MAP, Gauge, Preferences, RoadPreference, feels
-from trodden.costs.streets import way_keys
 from trodden.pages.document import Html, columns, note, section, table, tag
 from trodden.pages.plot import bar
 from trodden.run import Run
@@ -62,11 +62,10 @@ def preference_tables(run: Run, found: Preferences) -> list[Html]:
     ]
 
 
-def street_tables(run: Run) -> list[Html]:
+def street_tables(run: Run, term: Floats) -> list[Html]:
     """The named streets whose own terms are lowest and highest, over both their directions."""
     roads = run.map.roads
     name, length_m = roads.segments.name[roads.edges.segment], roads.edges.length_m
-    term = run.model.street_terms(way_keys(roads))
     street_m = np.bincount(name, length_m * (name > 0))
     mean = np.bincount(name, term * length_m) / np.maximum(street_m, 1)
     order = np.argsort(mean * (street_m >= _SHORTEST_STREET_M), kind="stable")

@@ -4,24 +4,17 @@ import ipaddress
 import logging
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
-import numpy as np
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from trodden.errors import InputError
-from trodden.explanation import Explainer
-from trodden.roads.network import points_on_edges
-from trodden.roads.sphere import from_lon_lat, to_lon_lat
 from trodden.run import Run
 from trodden.serving import listen, quiet_server
-from trodden_server.service.answer import answer
-from trodden_server.service.finding import find_routes
 from trodden_server.service.page import service_page
-from trodden_server.service.query import RefusalError, read_query
+from trodden_server.service.query import RefusalError
+from trodden_server.service.requests import Requests
 
 _log = logging.getLogger(__name__)
 _THIS_MACHINE = r"(?:(?:[\w-]+\.)*localhost|127(?:\.[0-9]{1,3}){3}|\[::1\])(?::[0-9]+)?"
@@ -49,7 +42,8 @@ class RouteService:
         address, port = self._listener.getsockname()[:2]
         self.is_local = ipaddress.ip_address(address).is_loopback
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-        self._warm_up()
+        self._requests = Requests(run)
+        self._requests.warm_up()
 
     def run(self) -> None:
         """Until Ctrl-C."""
@@ -84,7 +78,7 @@ class RouteService:
         try:
             if scope["path"] == "/":
                 return 200, _HTML, self._page
-            return 200, _JSON, to_json(self._answer(scope["path"], scope["query_string"]))
+            return 200, _JSON, to_json(self._requests.answer(scope["path"], scope["query_string"]))
         except RefusalError as refusal:
             return _refusal(400, refusal.code, str(refusal))
         except InputError as error:
@@ -93,37 +87,9 @@ class RouteService:
             _log.error("A request failed with %s.", type(error).__name__)
             return _refusal(500, "InternalError", "The request failed.")
 
-    def _answer(self, path: str, query_string: bytes) -> Any:
-        query, planner = read_query(path, query_string), self._run.planner
-        is_plain = not (query.depart_at or query.condition)
-        context = 0 if is_plain else planner.contexts.of(query.depart_at, query.condition)
-        if query.service == "compare":
-            if len(query.lon_lat) > 2:
-                raise RefusalError("TooBig", "compare takes two coordinates.")
-            origin, destination = query.lon_lat[:, ::-1].tolist()
-            found = self._explainer.compare(origin, destination, context)
-            return {"code": "Ok", "route": found.route.feature("learned"), **found.as_json()}
-        roads, router = planner.map.roads, planner.router(context)
-        points = from_lon_lat(query.lon_lat)
-        return answer(roads, router.costs, query, points, find_routes(roads, router, query, points))
-
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self._run.planner, self._run.model)
-
     @cached_property
     def _page(self) -> bytes:
         return service_page(self._run).encode()
-
-    def _warm_up(self) -> None:
-        """Load the kernels now, and not while the first client waits."""
-        roads = self._run.map.roads
-        edge = np.full(2, roads.edges.can_leave.argmax())
-        ends = to_lon_lat(
-            points_on_edges(roads.segments, roads.edges, edge, np.array([0.25, 0.75]))
-        )
-        with suppress(RefusalError):
-            self._answer("/route/v1/any/{},{};{},{}".format(*ends.flat), b"")
 
 
 def _has_body(headers: dict[bytes, bytes]) -> bool:

@@ -1,5 +1,6 @@
 """The service's map page: the learned route beside the fastest, between two points."""
 
+from trodden.costs.streets import way_keys
 from trodden.pages.document import Html, asset, document, lead, note, table, tag
 from trodden.pages.map import SCRIPT, map_figure
 from trodden.run import Run
@@ -32,6 +33,8 @@ def service_page(run: Run) -> str:
         result,
         note("By keyboard: arrows move the map or a marker, and Enter picks the map's middle."),
     )
-    body = tag("div", panel, map_figure("Pick two points", run.map.roads), class_="beside")
+    focus = run.model.street_terms(way_keys(run.map.roads)) != 0
+    figure = map_figure("Pick two points", run.map.roads, focus=focus)
+    body = tag("div", panel, figure, class_="beside")
     title = f"Routes by {run.planner.mode}, as people take them"
     return document(title, [body], script=SCRIPT + asset(__package__, "page.js"), served=True)

@@ -8,7 +8,7 @@ import numpy as np
 import osmnx
 import pytest
 
-from exported_runs import run_on
+from chosen_runs import run_on
 from small_maps import STREET, build, grid, lat_lon, metres
 from trodden.errors import InputError
 from trodden.maps import open_map

@@ -5,8 +5,8 @@ import pytest
 import rasterio
 import yaml
 
+from chosen_runs import random_weights, run_on
 from engine_rules import BRouterProfile, CustomModel, encoded_values
-from exported_runs import random_weights, run_on
 from small_maps import M_PER_DEGREE, STREET, build, grid, lat_lon
 from trodden.roads.layers import Layers
 from trodden.roads.profile import load_profile

@@ -1,0 +1,112 @@
+"""`trodden serve` as a process, asked by a published client and by a crowd."""
+
+import json
+from datetime import datetime
+
+import httpx
+import numpy as np
+import pytest
+from routingpy import OSRM
+from routingpy.exceptions import RouterApiError
+
+from chosen_runs import run_on
+from route_service import get, route_path, send_all, serving, under_load
+from trodden.costs.contexts import Contexts
+from trodden.errors import InputError
+from trodden_server.service import RouteService
+
+START, VIA, END = [-29.998, 45.002], [-29.992, 45.017], [-29.975, 45.018]
+PLACES = np.random.default_rng(0).uniform([-30.003, 44.998], [-29.965, 45.025], (400, 2))
+
+
+@pytest.fixture(scope="module")
+def run(town):
+    changes = {"night": {"edge.named": 1.0}, "rain": {"turn.junction": 2.0}}
+    contexts = Contexts(timezone="Atlantic/Azores", conditions=("rain",))
+    return run_on(town, contexts=contexts, context_weights=changes)
+
+
+@pytest.fixture(scope="module")
+def service(run, tmp_path_factory):
+    run.save(folder := tmp_path_factory.mktemp("served") / "run")
+    with serving(folder, "--allow-origin", "https://Maps.example/") as running:
+        yield running
+
+
+def ask(service, path, **headers):
+    return httpx.get(service.url + path, headers=headers, trust_env=False, timeout=120)
+
+
+def test_a_published_client_gets_the_planners_routes_unchanged(run, service, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    client, ours = OSRM(service.url, timeout=120), run.planner.route(START[::-1], END[::-1])
+    for kind, tolerance in (("polyline", 5.1e-6), ("polyline6", 1e-9), ("geojson", 0)):
+        found = client.directions([START, END], geometries=kind, overview="full")
+        assert np.abs(np.array(found.geometry) - ours.lon_lat).max() <= tolerance
+    assert (found.duration, found.distance) == (int(ours.duration_s), int(ours.distance_m))
+    assert found.raw["routes"][0]["weight"] == round(ours.cost_s, 1) != round(ours.duration_s, 1)
+    assert 2 < len(client.directions([START, END]).geometry) <= len(ours.lon_lat)
+
+    several = client.directions([START, END], alternatives=3, steps=True, annotations=True)
+    weights = [each.raw["weight"] for each in several]
+    assert weights == sorted(weights)
+    assert len(weights) > 1
+    tour = client.directions([START, VIA, END], radiuses=[200] * 3, continue_straight=True).raw
+    assert (len(tour["waypoints"]), len(tour["routes"][0]["legs"])) == (3, 2)
+    with pytest.raises(RouterApiError, match="NoSegment"):
+        client.directions([START, [0, 0]])
+
+
+def test_the_time_and_the_condition_pick_the_costs(run, service):
+    def weight(options):
+        return ask(service, route_path([START, END], options)).json()["routes"][0]["weight"]
+
+    when = {"time": datetime.fromisoformat("2027-01-04T23:30"), "condition": "rain"}
+    wet_night = round(run.planner.route(START[::-1], END[::-1], **when).cost_s, 1)
+    assert weight("?depart_at=2027-01-05T02:30+02:00&condition=Rain") == wet_night
+    assert wet_night != weight("?condition=rain") != weight("")
+
+
+def test_other_sites_cannot_read_the_model_unless_allowed(service):
+    path = route_path([START, END])
+    for origin, may_read in {
+        "http://localhost:3000": True,
+        "https://maps.example": True,
+        "https://other.example": False,
+        "http://localhost.other.example": False,
+        "null": False,
+    }.items():
+        allowed = ask(service, path, origin=origin).headers.get("access-control-allow-origin")
+        assert allowed == (origin if may_read else None)
+    names = "other.example", "127.0.0.1.other.example", "maps.example", "[::1]:5000"
+    assert [ask(service, "/", host=name).status_code for name in names] == [403, 403, 200, 200]
+    assert service.url.startswith("http://127.0.0.1:")
+
+
+def test_a_request_that_is_too_large_is_refused_and_the_largest_allowed_is_not(service):
+    most = route_path(np.tile([START, END], (250, 1)), "?radiuses=" + ";".join(["unlimited"] * 500))
+    requests = [
+        get(most),
+        get(route_path(np.tile([START, END], (251, 1)))),
+        get("/" + "a" * 70_000),
+        get("/", headers=f"Cookie: {'a' * 70_000}\r\n"),
+        get("/", method="POST", headers="Content-Length: 1000000000\r\n"),
+        *[get(most)] * 5,
+    ]
+    codes = [json.loads(body)["code"] for _, body in send_all(service.url, requests, 1)]
+    assert codes == ["Ok", "TooBig", "TooBig", "TooBig", "InvalidUrl", *["Ok"] * 5]
+
+
+def test_a_crowd_of_good_and_bad_requests_leaves_no_error_no_growth_and_no_log(service):
+    statuses, growth_mb = under_load(service, PLACES)
+    assert set(statuses) == {200, 400, 405}
+    assert min(statuses[200], statuses[400]) > 3000
+    assert growth_mb < 2
+    assert [line.split()[0] for line in service.log.read_text().splitlines()] == ["Preparing"]
+
+
+def test_a_port_in_use_or_a_wrong_site_is_named(run, service):
+    with pytest.raises(InputError, match=r"cannot listen .* Give another --port"):
+        RouteService(run, port=int(service.url.rpartition(":")[2]))
+    with pytest.raises(InputError, match="is not a site"):
+        RouteService(run, port=0, origins=["maps.example"])
