@@ -46,7 +46,7 @@ def main():
     record(
         "largest_report_frame_ms",
         np.quantile(gaps_ms, 0.95),
-        f"The 95th percentile of {len(gaps_ms)} frames while {about} is dragged at six zoom levels, "
+        f"The 95th percentile of {len(gaps_ms)} frames while {about} is dragged at six zooms, "
         f"in headless Chromium with no GPU, where 16.7 ms is every frame. The longest took "
         f"{max(gaps_ms):.0f} ms. It opened and was drawn in {opening_s:.1f} s.",
     )

@@ -59,7 +59,7 @@ class Osrm:
     def serving(self):
         """The address and the process id of `osrm-routed`, on one thread."""
         host, port = free_address().rsplit(":", 1)
-        (tool,) = PYTHON.parents[1].glob("lib/*/site-packages/osrm/bin/osrm-routed")
+        tool = next(PYTHON.parents[1].glob("lib/*/site-packages/osrm/bin/osrm-routed"))
         options = ["--algorithm", "mld", "--threads", "1", "--ip", host, "--port", port]
         quiet = {"DISABLE_ACCESS_LOGGING": "1"}
         with subprocess.Popen(

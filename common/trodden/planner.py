@@ -19,7 +19,6 @@ from trodden.maps import Map, MapSource, open_map
 from trodden.roads.layers import Layers
 from trodden.roads.snapping import FURTHEST_ROAD_M
 from trodden.roads.sphere import is_on_earth, to_space
-from trodden.routing.detours import with_detours
 from trodden.routing.ends import Ends, find_ends
 from trodden.routing.legs import Leg, legs_of
 from trodden.routing.routes import Routes
@@ -108,7 +107,7 @@ class Planner:
         for number in np.unique(context).tolist():
             pairs, router = np.flatnonzero(context == number), self.router(number)
             ends = find_ends(roads, sources[pairs], targets[pairs])
-            first, routes = with_detours(roads, router, ends, most)
+            first, routes = router.with_detours(*ends, most)
             described = self.describe(routes, ends, np.diff(first), number)
             groups = (described[begin:end] for begin, end in itertools.pairwise(first.tolist()))
             found.update(zip(pairs.tolist(), groups, strict=True))

@@ -18,7 +18,7 @@ from trodden_server.whitening import Probe, Whitening
 TERMS_PER_DIRECTION = 8
 STREET_DAMPING = 0.15  # As a share of the features' damping
 # A turn's cost may be off by a larger factor than a street's.
-TURN_SPREAD = 3.0
+TURN_SPREAD = 2.0
 _NEGLIGIBLE = 1e-15
 
 

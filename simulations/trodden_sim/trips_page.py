@@ -11,8 +11,6 @@ from trodden.pages.document import asset, data, document, lead, note, table, tag
 from trodden.pages.map import SCRIPT, map_figure
 from trodden.planner import MOST_ALTERNATIVES
 from trodden.roads.sphere import to_lon_lat
-from trodden.routing.detours import with_detours
-from trodden.routing.ends import Ends
 from trodden.routing.router import Router
 from trodden.routing.routes import concatenate
 from trodden.routing.shapes import trace
@@ -62,10 +60,10 @@ def trips_page(run: Run, people: Sequence[Trips], calendar: Calendar, found: Eva
 def _trip(run: Run, baselines: list[Router], trip: Trips, calendar: Calendar) -> dict[str, Any]:
     roads = run.map.roads
     ends, learned = (
-        Ends(*trip.ends(roads)),
+        trip.ends(roads),
         run.planner.router(int(calendar.context_at(trip.start_s)[0])),
     )
-    own = with_detours(roads, learned, ends, MOST_ALTERNATIVES).routes
+    own = learned.with_detours(*ends, MOST_ALTERNATIVES)[1]
     routes = concatenate([*(router.between(*ends) for router in baselines), own])
     kinds = [*ROUTER_LABELS][: len(baselines) + 1] + ["alternative"] * (len(own.found) - 1)
     scores = Mirror(roads, trip).scores(routes, np.zeros(len(kinds), np.int64)).round(3).tolist()

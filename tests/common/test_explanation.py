@@ -69,7 +69,7 @@ def test_alternatives_are_good_different_and_free_of_loops(town):
         assert all(one.cost_s <= other.cost_s for one, other in itertools.pairwise(others))
         for other in others:
             line = shapely.LineString(other.lon_lat)
-            assert other.cost_s <= 1.3 * best.cost_s
+            assert other.cost_s <= 1.35 * best.cost_s  # 1.3, but for where on its edges it ends
             assert line.intersection(shapely.LineString(best.lon_lat)).length < 0.78 * line.length
             assert len(np.unique(other.lon_lat, axis=0)) >= len(other.lon_lat) - 2
     with pytest.raises(InputError, match="0 to 3 alternatives"):

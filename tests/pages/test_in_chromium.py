@@ -122,16 +122,16 @@ def test_two_points_are_clicked_and_dragged_to_compare_routes(browser, service, 
         page.get_by_role("button", name="Zoom out").click()
         roads = np.array(pixels(page, None, 0))
         counts = [np.bincount(axis.round().astype(int)) for axis in roads.T]
-        low, high = np.transpose([np.flatnonzero(n > 0.6 * n.max())[[0, -1]] for n in counts])
+        low, high = np.transpose([np.flatnonzero(n > 0.2 * n.max())[[0, -1]] for n in counts])
 
         def at(east, north):
             return low + (high - low) * [east / 1200, 1 - north / 1200]
 
-        page.mouse.click(*at(100, 600))
-        page.mouse.click(*at(1100, 600))
+        page.mouse.click(*at(150, 600))
+        page.mouse.click(*at(1050, 600))
         page.get_by_text(f"less on {NAME}").wait_for()
         distances = page.locator("#routes td:last-child").all_inner_texts()
-        assert [float(each.split()[0]) for each in distances] == pytest.approx([1.4, 1], abs=0.03)
+        assert [float(each.split()[0]) for each in distances] == pytest.approx([1.3, 0.9], abs=0.03)
         assert np.ptp(np.array(pixels(page, "fastest", 1))[:, 1]) < 6
         assert np.ptp(np.array(pixels(page, "learned", 1))[:, 1]) > 20
 
@@ -140,7 +140,7 @@ def test_two_points_are_clicked_and_dragged_to_compare_routes(browser, service, 
         page.locator(".map").scroll_into_view_if_needed()
         marker = page.get_by_role("button", name="End").bounding_box()
         centre = np.array([marker["x"] + 16, marker["y"] + 16])
-        drag(page, centre, centre + at(300, 600) - at(1100, 600))
+        drag(page, centre, centre + at(350, 600) - at(1050, 600))
         about_200_m = page.locator("#routes").get_by_text(re.compile(r"0\.(19|20|21) km")).first
         about_200_m.wait_for()
         page.get_by_role("button", name="Start").press("ArrowLeft")

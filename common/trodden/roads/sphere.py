@@ -78,13 +78,14 @@ def to_lon_lat(points: Floats) -> Floats:
     return rows
 
 
-def bearings(starts: Floats, ends: Floats) -> Floats:
-    """The heading from each point to a nearby one, in degrees clockwise from north."""
-    x, y, z = starts.T
-    along_x, along_y, along_z = (ends - starts).T
+@kernel
+def bearing(points: Floats, one: int, other: int) -> float:
+    """From one row of points to a nearby one, in degrees clockwise from north."""
+    x, y, z = points[one, 0], points[one, 1], points[one, 2]
+    along_x, along_y, along_z = points[other, 0] - x, points[other, 1] - y, points[other, 2] - z
     east = x * along_y - y * along_x
     north = (along_z * (x * x + y * y) - z * (x * along_x + y * along_y)) / EARTH_RADIUS_M
-    return np.asarray(np.degrees(np.arctan2(east, north)) % 360)
+    return float(np.degrees(np.arctan2(east, north)) % 360)
 
 
 @kernel

@@ -1,106 +1,154 @@
 """Alternatives to show a person: good routes that go clearly other ways.
 
-Each is the best route through a via. Following Abraham, Delling, Goldberg and Werneck,
-"Alternative Routes in Road Networks" (2013), it must cost little more than the best route, share
-little with the others, and be the best way between any two nearby points of its own. Vias are
-spread beside the straight line, and slide onto through roads. No other costs need customising.
+The two searches of a query meet at many nodes, and each gives a route. Following Abraham, Delling,
+Goldberg and Werneck, "Alternative Routes in Road Networks" (2013), one is kept if it costs little
+more than the best route, shares little with those kept, and is the best way past its own node.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints, offsets
-from trodden.roads.network import Roads, points_on_edges
-from trodden.roads.snapping import Snaps, snap
-from trodden.roads.sphere import EARTH_RADIUS_M, lengths
-from trodden.routing.alternatives import Alternatives
-from trodden.routing.ends import Ends
-from trodden.routing.router import Router
-from trodden.routing.routes import Routes, concatenate, join
-
-DEAREST, MOST_SHARED = 1.3, 0.7
-# How far along the straight line and how far to its left, in shares of its length.
-_VIAS = np.array(
-    [
-        (along, side * out)
-        for along in (0.3, 0.5, 0.7)
-        for out in (0.07, 0.18, 0.4)
-        for side in (1, -1)
-    ]
+from trodden.arrays import Bools, Floats, Ints, kernel, with_room
+from trodden.roads.network import Turns
+from trodden.roads.snapping import Snaps
+from trodden.routing.hierarchy import Hierarchy
+from trodden.routing.metric import UNREACHABLE, Metric
+from trodden.routing.routes import Routes
+from trodden.routing.search import (
+    Scratch,
+    clear,
+    is_cheaper,
+    meet,
+    plant_seeds,
+    unpack,
+    write_steps,
 )
-_SLIDE, _NEARBY = 0.4, 0.2  # In shares of the way to the via and from it
-_PAIRS_AT_ONCE = 500
+
+MOST_EXTRA, MOST_SHARED = 0.3, 0.7
+# A route must be the best way over this share of its cost on each side of its node.
+NEARBY = 0.05
 
 
-def with_detours(roads: Roads, router: Router, ends: Ends, most: int) -> Alternatives:
-    """For each pair its best route, which may be missing, and then up to `most` others by cost."""
-    best = router.between(*ends)
-    count = len(best.start_share)
-    pair, parts = [np.arange(count)], [best]
-    found = np.flatnonzero(best.found) if most else pair[0][:0]
-    for start in range(0, len(found), _PAIRS_AT_ONCE):
-        batch = found[start : start + _PAIRS_AT_ONCE]
-        some = best.take(batch)
-        offers = _offers(roads, router, ends.take(batch), some)
-        chosen = np.fromiter(_chosen(roads, router, some, offers, most), np.int64)
-        pair.append(batch[chosen // len(_VIAS)])
-        parts.append(offers.take(chosen))
-    every = np.concatenate(pair)
-    routes = concatenate(parts).take(np.argsort(every, kind="stable")) if most else best
-    return Alternatives(offsets(np.bincount(every, minlength=count)), routes)
-
-
-def _offers(roads: Roads, router: Router, ends: Ends, best: Routes) -> Routes:
-    """A route for each pair and via. It is missing where it would wind for the via's sake."""
-    length_m = roads.edges.length_m
-    starts, stops = ends.take(np.repeat(np.arange(len(best.start_share)), len(_VIAS)))
-
-    def short_cut(vias: Snaps, reach: float) -> tuple[Routes, Routes, Routes]:
-        before, after = router.between(starts, vias), router.between(vias, stops)
-        around = before.places_at(length_m, 1 - reach), after.places_at(length_m, reach)
-        return before, after, router.between(*around)
-
-    guesses = snap(roads, _beside(roads, best), roads.edges.can_leave, within_m=np.inf)
-    vias = short_cut(guesses, _SLIDE)[2].places_at(length_m, 0.5)
-    before, after, direct = short_cut(vias, _NEARBY)
-    via_edge = np.full(len(before.start_share), -1)
-    via_edge[np.diff(vias.first) > 0] = vias.edge
-    route = np.repeat(np.arange(len(via_edge)), np.diff(direct.first))
-    passes_via = np.bincount(route, direct.edge == via_edge[route], len(via_edge)) > 0
-    return join(before, after, passes_via)
-
-
-def _beside(roads: Roads, best: Routes) -> Floats:
-    origin, destination = (
-        points_on_edges(roads.segments, roads.edges, best.edge[step], share)[:, None]
-        for step, share in (
-            (best.first[:-1], best.start_share),
-            (best.first[1:] - 1, best.end_share),
-        )
-    )
-    line = destination - origin
-    points = origin + _VIAS[:, :1] * line + _VIAS[:, 1:] * np.cross(origin, line) / EARTH_RADIUS_M
-    return np.reshape(points * (EARTH_RADIUS_M / lengths(points))[..., None], (-1, 3))
-
-
-def _chosen(roads: Roads, router: Router, best: Routes, offers: Routes, most: int) -> Iterator[int]:
-    def segments(routes: Routes, route: int) -> Ints:
-        return roads.edges.segment[routes.edge[routes.first[route] : routes.first[route + 1]]]
-
-    cost_s = np.where(offers.found, offers.cost_s(router.costs), np.inf).reshape(-1, len(_VIAS))
-    step_m = roads.edges.length_m[offers.edge] * offers.travelled()
-    is_taken = np.zeros(len(roads.segments.way_id), bool)
-    for pair, best_s in enumerate(best.cost_s(router.costs)):
-        taken = [segments(best, pair)]
-        is_taken[taken[0]] = True
-        for via in np.argsort(cost_s[pair]).tolist():
-            if len(taken) > most or cost_s[pair, via] > DEAREST * best_s:
+@kernel
+def add_detours(
+    hierarchy: Hierarchy,
+    turns: Turns,
+    metric: Metric,
+    segment: Ints,
+    length_m: Floats,
+    ends: tuple[Snaps, Snaps],
+    best: Routes,
+    most: int,
+    scratch: Scratch,
+    spare: Scratch,
+) -> tuple[Ints, Ints, Ints, Ints, Floats, Floats]:
+    """Where each pair's routes begin, and then the columns of `Routes`."""
+    origins, destinations = ends
+    pairs, room = len(best.start_share), len(best.start_share) * (1 + most)
+    first_route, first = np.zeros(pairs + 1, np.int64), np.zeros(room + 1, np.int64)
+    edge, turn = np.empty(0, np.int32), np.empty(0, np.int32)
+    start_share, end_share, count = np.zeros(room), np.zeros(room), 0
+    for pair in range(pairs):
+        own, steps = first[count], best.first[pair + 1] - best.first[pair]
+        edge, turn = with_room(edge, own + steps), with_room(turn, own + steps)
+        for step in range(steps):
+            edge[own + step] = best.edge[best.first[pair] + step]
+            turn[own + step] = best.turn[best.first[pair] + step]
+        start_share[count], end_share[count] = best.start_share[pair], best.end_share[pair]
+        first[count + 1], count = own + steps, count + 1
+        extra = int(MOST_EXTRA * _ticks(metric, edge, turn, own, own + steps - 1))
+        listed = plant_seeds(hierarchy, turns, metric, origins, destinations, pair, scratch)
+        meeting = meet(metric, scratch, listed, UNREACHABLE, extra) if steps > 2 else -1
+        for node in _meetings(scratch, listed, meeting, extra):
+            if count - first_route[pair] > most:
                 break
-            own = segments(offers, offer := pair * len(_VIAS) + via)
-            own_m = step_m[offers.first[offer] : offers.first[offer + 1]]
-            if own_m @ is_taken[own] < MOST_SHARED * own_m.sum() and len({*own}) == len(own):
-                taken.append(own)
-                is_taken[own] = True
-                yield offer
-        is_taken[np.concatenate(taken)] = False
+            length, start, end, before = unpack(hierarchy.link_tail, metric.halves, scratch, node)
+            start, end = origins.first[pair] + start, destinations.first[pair] + end
+            size = first[count]
+            edge, turn = with_room(edge, size + length + 2), with_room(turn, size + length + 2)
+            edge[size], turn[size] = origins.edge[start], -1
+            stop = write_steps(
+                turns, scratch.path, length, destinations.edge[end], edge, turn, size + 1
+            )
+            if (
+                length < len(scratch.path)
+                and _is_new(segment, length_m, edge, own, size, stop, spare.is_listed)
+                and _is_direct(hierarchy, metric, spare, edge, turn, size, size + 1 + before, stop)
+            ):
+                start_share[count], end_share[count] = origins.share[start], destinations.share[end]
+                first[count + 1], count = stop, count + 1
+        clear(scratch, listed)
+        first_route[pair + 1] = count
+    size = first[count]
+    shares = start_share[:count], end_share[:count]
+    return first_route, first[: count + 1], edge[:size], turn[:size], shares[0], shares[1]
+
+
+@kernel
+def _meetings(scratch: Scratch, listed: int, best: int, extra: int) -> Ints:
+    """The nodes whose routes cost more than that of the `best` node by up to `extra`, in order."""
+    found, count = np.empty(listed, np.int64), 0
+    least = (scratch.forward[best] >> 32) + (scratch.backward[best] >> 32)
+    for position in range(listed if best >= 0 else 0):
+        node = scratch.order[position]
+        ticks = (scratch.forward[node] >> 32) + (scratch.backward[node] >> 32)
+        if node != best and ticks <= min(least + extra, UNREACHABLE - 1):
+            entry, at = ticks << 32 | node, count
+            while at and found[at - 1] > entry:
+                found[at], at = found[at - 1], at - 1
+            found[at], count = entry, count + 1
+    for at in range(count):
+        found[at] &= 2**32 - 1
+    return found[:count]
+
+
+@kernel
+def _is_new(
+    segment: Ints, length_m: Floats, edge: Ints, kept: int, begin: int, end: int, is_marked: Bools
+) -> bool:
+    """Whether some steps pass no road twice, and share little with those from `kept` up to them."""
+    for step in range(kept, begin):
+        is_marked[segment[edge[step]]] = True
+    shared_m = whole_m = 0.0
+    for step in range(begin, end):
+        whole_m += length_m[edge[step]]
+        shared_m += length_m[edge[step]] * is_marked[segment[edge[step]]]
+    for step in range(kept, begin):
+        is_marked[segment[edge[step]]] = False
+    is_new = shared_m < MOST_SHARED * whole_m
+    if is_new:
+        for step in range(begin, end):
+            is_new &= not is_marked[segment[edge[step]]]
+            is_marked[segment[edge[step]]] = True
+        for step in range(begin, end):
+            is_marked[segment[edge[step]]] = False
+    return is_new
+
+
+@kernel
+def _is_direct(
+    hierarchy: Hierarchy,
+    metric: Metric,
+    spare: Scratch,
+    edge: Ints,
+    turn: Ints,
+    begin: int,
+    via: int,
+    end: int,
+) -> bool:
+    """Whether some steps are the best way between two places on either side of the step `via`."""
+    reach = NEARBY * _ticks(metric, edge, turn, begin, end - 1)
+    low, high, before, after = via, via, 0, 0
+    while low > begin and before < reach:
+        before, low = before + _ticks(metric, edge, turn, low - 1, low), low - 1
+    while high < end - 1 and after < reach:
+        after, high = after + _ticks(metric, edge, turn, high, high + 1), high + 1
+    return not is_cheaper(hierarchy, metric, spare, edge[low], edge[high], before + after)
+
+
+@kernel
+def _ticks(metric: Metric, edge: Ints, turn: Ints, source: int, target: int) -> int:
+    """From the start of one step to that of another."""
+    ticks = 0
+    for step in range(source, target):
+        ticks += metric.edge_ticks[edge[step]] + metric.turn_ticks[turn[step + 1]]
+    return ticks

@@ -11,6 +11,7 @@ from trodden.arrays import Ints
 from trodden.costs.values import Costs
 from trodden.roads.network import Roads
 from trodden.roads.snapping import Snaps
+from trodden.routing.detours import add_detours
 from trodden.routing.hierarchy import Hierarchy
 from trodden.routing.metric import customize
 from trodden.routing.routes import Routes, concatenate
@@ -32,7 +33,7 @@ class Router:
 
     def __init__(self, roads: Roads, hierarchy: Hierarchy, costs: Costs) -> None:
         self.costs = costs
-        self._turns = roads.turns
+        self._turns, self._edges = roads.turns, roads.edges
         self._hierarchy = hierarchy
         self._metric = customize(hierarchy, roads.turns, costs)
 
@@ -51,6 +52,27 @@ class Router:
                 lambda pairs: self._search(origins.take(pairs), destinations.take(pairs)), batches
             )
             return concatenate(list(parts))
+
+    def with_detours(self, origins: Snaps, destinations: Snaps, most: int) -> tuple[Ints, Routes]:
+        """For each pair its best route, which may be missing, and up to `most` others by cost.
+
+        Those of pair i are `first[i]` up to `first[i + 1]`.
+        """
+        best = self.between(origins, destinations)
+        if not most:
+            return np.arange(len(best.first)), best
+        scratch = (_scratch(len(self._hierarchy.rank), which) for which in (0, 1))
+        graph = (
+            self._hierarchy,
+            self._turns,
+            self._metric,
+            self._edges.segment,
+            self._edges.length_m,
+        )
+        found = add_detours(
+            *graph, (origins, destinations), best, most, next(scratch), next(scratch)
+        )
+        return found[0], Routes(*found[1:])
 
     def _search(self, origins: Snaps, destinations: Snaps) -> Routes:
         scratch = _scratch(len(self._hierarchy.rank))
@@ -72,9 +94,9 @@ def between_each(
     return concatenate(parts).take(np.argsort(np.concatenate(list(groups.values()))))
 
 
-def _scratch(node_count: int) -> Scratch:
+def _scratch(node_count: int, which: int = 0) -> Scratch:
     """Kept per thread, since filling it takes time in proportion to the map."""
-    scratch: Scratch | None = getattr(_this_thread, "scratch", None)
-    if scratch is None or len(scratch.forward) < node_count:
-        scratch = _this_thread.scratch = new_scratch(node_count)
-    return scratch
+    kept: dict[int, Scratch] = _this_thread.__dict__.setdefault("scratch", {})
+    if which not in kept or len(kept[which].forward) < node_count:
+        kept[which] = new_scratch(node_count)
+    return kept[which]

@@ -7,7 +7,6 @@ import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints, kernel, offsets, ranges
 from trodden.costs.values import Costs
-from trodden.roads.snapping import Snaps
 
 
 class Routes(NamedTuple):
@@ -21,7 +20,7 @@ class Routes(NamedTuple):
 
     @property
     def found(self) -> Bools:
-        return np.diff(self.first) > 0
+        return self.first[1:] > self.first[:-1]
 
     def take(self, routes: Ints) -> "Routes":
         """Some of the routes, in the order given."""
@@ -44,17 +43,6 @@ class Routes(NamedTuple):
     def cost_s(self, costs: Costs) -> Floats:
         """What each route's edges and turns cost together."""
         return _totals(self, costs.edge_s) + _turn_totals(self, costs.turn_s)
-
-    def places_at(self, length_m: Floats, share: float) -> Snaps:
-        """The place a given share of the way along each route. A missing route has none."""
-        found, travelled = self.found, self.travelled()
-        so_far_m = np.r_[0.0, np.cumsum(length_m[self.edge] * travelled)]
-        begin, end = self.first[:-1][found], self.first[1:][found]
-        wanted_m = (1 - share) * so_far_m[begin] + share * so_far_m[end]
-        step = np.clip(np.searchsorted(so_far_m, wanted_m) - 1, begin, end - 1)
-        along = (wanted_m - so_far_m[step]) / length_m[self.edge[step]]
-        along = np.clip(along + self.start_share[found] * (step == begin), 0, 1)
-        return Snaps(offsets(found.astype(np.int64)), self.edge[step], along, 0 * along, 0 * step)
 
 
 @kernel
@@ -85,9 +73,9 @@ def concatenate(parts: Sequence[Routes]) -> Routes:
     return Routes(offsets(counts), *(np.concatenate(column) for column in columns))
 
 
-def join(before: Routes, after: Routes, is_wanted: Bools | bool = True) -> Routes:
+def join(before: Routes, after: Routes) -> Routes:
     """Pairs of routes end to end, where each of `after` starts at the end of one of `before`."""
-    found = before.found & after.found & is_wanted
+    found = before.found & after.found
     # The step at which they meet is in both, so the second route gives up its first.
     starts = np.stack([before.first[:-1], len(before.edge) + after.first[:-1] + 1], axis=1)
     counts = np.stack([np.diff(before.first), np.diff(after.first) - 1], axis=1) * found[:, None]

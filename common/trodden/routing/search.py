@@ -35,9 +35,9 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(node_count: int) -> Scratch:
-    """A best route visits no node twice, which bounds the stack and the path."""
+    """The stack holds two ways up the tree and one down. A best route has no node twice."""
     labels = (np.full(node_count, NO_LABEL, np.int64) for _ in range(2))
-    lists = (np.empty(node_count + 1, np.uint32) for _ in range(3))
+    lists = (np.empty(times * node_count + 1, np.uint32) for times in (1, 3, 1))
     return Scratch(next(labels), next(labels), np.zeros(node_count, np.bool_), *lists)
 
 
@@ -57,13 +57,13 @@ def best_routes(
     start_share, end_share = np.zeros(count), np.zeros(count)
     for pair in range(count):
         best, start, end = _best_on_one_edge(metric, origins, destinations, pair)
-        listed = _plant_seeds(hierarchy, turns, metric, origins, destinations, pair, scratch)
-        meeting = _meet(metric, scratch, listed, best)
+        listed = plant_seeds(hierarchy, turns, metric, origins, destinations, pair, scratch)
+        meeting = meet(metric, scratch, listed, best, 0)
         length = 0
         if meeting >= 0:
-            length, start, end = _unpack(hierarchy.link_tail, metric.halves, scratch, meeting)
+            length, start, end, _ = unpack(hierarchy.link_tail, metric.halves, scratch, meeting)
             start, end = origins.first[pair] + start, destinations.first[pair] + end
-        _clear(scratch, listed)
+        clear(scratch, listed)
         if start >= 0:
             if size + length + 2 > len(edge):
                 edge, turn = with_room(edge, size + length + 2), with_room(turn, size + length + 2)
@@ -71,17 +71,40 @@ def best_routes(
             edge[size], turn[size] = origins.edge[start], -1
             size += 1
         if meeting >= 0:
-            second = turns.from_edge[scratch.path[0]] if length else destinations.edge[end]
-            first_turn = turns.first_out[origins.edge[start]]
-            while turns.to_edge[first_turn] != second:
-                first_turn += 1
-            edge[size], turn[size] = second, first_turn
-            size += 1
-            for step in range(length):
-                edge[size], turn[size] = turns.to_edge[scratch.path[step]], scratch.path[step]
-                size += 1
+            last = destinations.edge[end]
+            size = write_steps(turns, scratch.path, length, last, edge, turn, size)
         first[pair + 1] = size
     return first, edge[:size], turn[:size], start_share, end_share
+
+
+@kernel
+def write_steps(
+    turns: Turns, path: Ints, length: int, last_edge: int, edge: Ints, turn: Ints, size: int
+) -> int:
+    """Add an unpacked path after a route's first step. Gives the new size."""
+    second = turns.from_edge[path[0]] if length else last_edge
+    first_turn = turns.first_out[edge[size - 1]]
+    while turns.to_edge[first_turn] != second:
+        first_turn += 1
+    edge[size], turn[size] = second, first_turn
+    for step in range(length):
+        edge[size + 1 + step], turn[size + 1 + step] = turns.to_edge[path[step]], path[step]
+    return size + 1 + length
+
+
+@kernel
+def is_cheaper(
+    hierarchy: Hierarchy, metric: Metric, scratch: Scratch, source: int, target: int, ticks: int
+) -> bool:
+    """Whether there is a way from the start of one edge to that of another for under `ticks`."""
+    listed = 0
+    for labels, edge in ((scratch.forward, source), (scratch.backward, target)):
+        node = hierarchy.rank[edge]
+        labels[node] = SEED
+        listed = _list_ancestors(hierarchy.parent, scratch.is_listed, scratch.order, listed, node)
+    meeting = meet(metric, scratch, listed, ticks, 0)
+    clear(scratch, listed)
+    return meeting >= 0
 
 
 @kernel
@@ -107,7 +130,7 @@ def _off_road(places: Snaps, row: int) -> int:
 
 
 @kernel
-def _plant_seeds(
+def plant_seeds(
     hierarchy: Hierarchy,
     turns: Turns,
     metric: Metric,
@@ -159,17 +182,21 @@ def _list_ancestors(parent: Ints, is_listed: Bools, order: Ints, listed: int, no
 
 
 @kernel
-def _meet(metric: Metric, scratch: Scratch, listed: int, best: int) -> int:
-    """Run both searches. Gives the highest node of a route cheaper than `best`, or -1."""
+def meet(metric: Metric, scratch: Scratch, listed: int, best: int, slack: int) -> int:
+    """Run both searches. Gives the highest node of a route cheaper than `best`, or -1.
+
+    Labels are carried on while they are within `slack` ticks of the best route so far.
+    """
     meeting = -1
     for position in range(listed - 1, -1, -1):
         node = scratch.order[np.uint64(position)]
         ahead, behind = scratch.forward[node] >> 32, scratch.backward[node] >> 32
         if ahead + behind < best:
             best, meeting = ahead + behind, node
-        if ahead < best:
+        reach = min(best + slack, UNREACHABLE)
+        if ahead < reach:
             _relax(metric.forward, scratch.forward, node, ahead)
-        if behind < best:
+        if behind < reach:
             _relax(metric.backward, scratch.backward, node, behind)
     return meeting
 
@@ -182,8 +209,13 @@ def _relax(graph: SearchGraph, labels: Ints, node: int, ticks: int) -> None:
 
 
 @kernel
-def _unpack(link_tail: Ints, halves: Ints, scratch: Scratch, meeting: int) -> tuple[int, int, int]:
-    """Write the route's turns to the path. Gives their count, and the places at its two ends."""
+def unpack(
+    link_tail: Ints, halves: Ints, scratch: Scratch, meeting: int
+) -> tuple[int, int, int, int]:
+    """Write the turns of the route through a node to the path, as far as they fit.
+
+    Gives their count, the places at its two ends, and how many come before the node.
+    """
     stack, path, depth = scratch.stack, scratch.path, 0
     end = scratch.backward[meeting] & ORIGIN_BITS
     while end < SEED:
@@ -192,13 +224,15 @@ def _unpack(link_tail: Ints, halves: Ints, scratch: Scratch, meeting: int) -> tu
         end = scratch.backward[link_tail[end >> 1]] & ORIGIN_BITS
     for position in range(depth):  # The last arc of the route goes to the bottom of the stack.
         stack[position] = path[depth - 1 - position]
-    start = scratch.forward[meeting] & ORIGIN_BITS
+    start, after = scratch.forward[meeting] & ORIGIN_BITS, depth
     while start < SEED:
         stack[depth] = start
         depth += 1
         start = scratch.forward[link_tail[start >> 1]] & ORIGIN_BITS
-    length = 0
-    while depth:
+    length = before = 0
+    while depth and length < len(path):
+        before += depth > after
+        after = after if depth > after else UNREACHABLE
         depth -= 1
         arc = stack[np.uint64(depth)]
         while halves[arc, 0] != IS_TURN:
@@ -207,11 +241,11 @@ def _unpack(link_tail: Ints, halves: Ints, scratch: Scratch, meeting: int) -> tu
             arc = halves[arc, 0]
         path[np.uint64(length)] = halves[arc, 1]
         length += 1
-    return length, start - SEED, end - SEED
+    return length, start - SEED, end - SEED, before
 
 
 @kernel
-def _clear(scratch: Scratch, listed: int) -> None:
+def clear(scratch: Scratch, listed: int) -> None:
     for position in range(listed):
         node = scratch.order[position]
         scratch.forward[node] = scratch.backward[node] = NO_LABEL

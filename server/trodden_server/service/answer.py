@@ -11,22 +11,29 @@ from trodden.arrays import Floats
 from trodden.costs.values import Costs
 from trodden.roads.network import Roads
 from trodden.routing.routes import Routes
+from trodden.routing.shapes import trace
 from trodden_server.service import polyline
-from trodden_server.service.course import Course, chart
+from trodden_server.service.course import Course, chart, measures
 from trodden_server.service.query import Query
-from trodden_server.service.steps import steps_of, summary_of
+from trodden_server.service.steps import Directions, summary_of
 
 WEIGHT_NAME = "learned_cost"
 # A simplified line is right to about a pixel when the whole route fills a screen.
 _PIXELS = 1000
 
 
-def answer(roads: Roads, costs: Costs, query: Query, points: Floats, routes: Routes) -> Any:
+def answer(
+    roads: Roads, directions: Directions, costs: Costs, query: Query, points: Floats, routes: Routes
+) -> Any:
     """`routes` are as `find_routes` gives them."""
     count = len(routes.start_share)
     groups = [(each, each + 1) for each in range(count)] if len(points) == 2 else [(0, count)]
-    courses = [chart(roads, costs, routes, *group) for group in groups]
-    response = {"code": "Ok", "routes": [_route(roads, query, course) for course in courses]}
+    shapes = trace(roads, routes)
+    courses = [chart(roads, costs, routes, shapes, *group) for group in groups]
+    response = {
+        "code": "Ok",
+        "routes": [_route(roads, directions, query, course) for course in courses],
+    }
     if query.skip_waypoints:
         return response
     return response | {
@@ -34,19 +41,24 @@ def answer(roads: Roads, costs: Costs, query: Query, points: Floats, routes: Rou
     }
 
 
-def _route(roads: Roads, query: Query, course: Course) -> dict[str, Any]:
+def _route(roads: Roads, directions: Directions, query: Query, course: Course) -> dict[str, Any]:
     def geometry(lon_lat: Floats) -> Any:
         if query.geometries == "geojson":
             return {"type": "LineString", "coordinates": lon_lat.tolist()}
         return polyline.encode(lon_lat, 6 if query.geometries == "polyline6" else 5)
 
+    calls, so_far = course.calls.tolist(), course.so_far[course.calls].tolist()
     legs = []
-    for begin, end in itertools.pairwise(course.calls[query.waypoints].tolist()):
-        steps = steps_of(roads, course, begin, end, geometry) if query.steps else []
-        legs.append({"steps": steps, "summary": summary_of(steps), **course.measures(begin, end)})
+    for start, stop in itertools.pairwise(query.waypoints):
+        begin, end = calls[start], calls[stop]
+        leg: dict[str, Any] = {"steps": [], "summary": "", **measures(so_far[start], so_far[stop])}
+        if query.steps:
+            leg["steps"] = directions.steps(course, begin, end, geometry)
+            leg["summary"] = summary_of(leg["steps"])
         if query.annotations:
-            legs[-1]["annotation"] = _annotation(roads, course, begin, end, query.annotations)
-    route = {"legs": legs, "weight_name": WEIGHT_NAME, **course.measures(0, -1)}
+            leg["annotation"] = _annotation(roads, course, begin, end, query.annotations)
+        legs.append(leg)
+    route = {"legs": legs, "weight_name": WEIGHT_NAME, **measures(so_far[0], so_far[-1])}
     if query.overview != "false":
         is_full = query.overview == "full"
         route["geometry"] = geometry(course.lon_lat if is_full else _simplified(course.lon_lat))

@@ -9,7 +9,7 @@ from trodden.costs.values import Costs
 from trodden.roads.network import Roads
 from trodden.roads.sphere import to_lon_lat
 from trodden.routing.routes import Routes
-from trodden.routing.shapes import Shapes, trace
+from trodden.routing.shapes import Shapes
 
 
 class Course(NamedTuple):
@@ -24,21 +24,23 @@ class Course(NamedTuple):
     corner_behind: Ints
     so_far: Floats  # (points, 3): length, time and cost
 
-    def measures(self, begin: int, end: int) -> dict[str, float]:
-        """Between two points, by OSRM's names."""
-        length_m, time_s, cost_s = (self.so_far[end] - self.so_far[begin]).tolist()
-        return {
-            "distance": round(length_m, 1),
-            "duration": round(time_s, 1),
-            "weight": round(cost_s, 1),
-        }
+
+def measures(before: list[float], after: list[float]) -> dict[str, float]:
+    """Between two rows of `so_far`, to a tenth and by OSRM's names."""
+    return {
+        "distance": int(10 * (after[0] - before[0]) + 0.5) / 10,
+        "duration": int(10 * (after[1] - before[1]) + 0.5) / 10,
+        "weight": int(10 * (after[2] - before[2]) + 0.5) / 10,
+    }
 
 
-def chart(roads: Roads, costs: Costs, routes: Routes, begin: int, end: int) -> Course:
+def chart(
+    roads: Roads, costs: Costs, routes: Routes, shapes: Shapes, begin: int, end: int
+) -> Course:
     """The routes from `begin` up to `end`, of which each starts where the last one stops."""
     edges = roads.edges
     per_edge = edges.forward, edges.length_m, edges.time_s, costs.edge_s
-    columns = _chart(routes, trace(roads, routes), begin, end, *per_edge, costs.turn_s)
+    columns = _chart(routes, shapes, begin, end, *per_edge, costs.turn_s)
     return Course(to_lon_lat(columns[0]), *columns)
 
 

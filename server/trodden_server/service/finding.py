@@ -5,8 +5,7 @@ import numpy as np
 from trodden.arrays import Bools, Floats
 from trodden.roads.network import Roads
 from trodden.roads.snapping import FURTHEST_ROAD_M, SLACK_M, Snaps, edges_within
-from trodden.roads.sphere import bearings
-from trodden.routing.detours import with_detours
+from trodden.roads.sphere import bearing
 from trodden.routing.ends import Ends, find_ends
 from trodden.routing.router import Router
 from trodden.routing.routes import Routes
@@ -29,10 +28,8 @@ def find_routes(roads: Roads, router: Router, query: Query, points: Floats) -> R
         straight = query.continue_straight
         straight = roads.profile.access.is_vehicle if straight is None else straight
         routes = tour(router, ends, may_turn_back=not straight)
-    elif query.alternatives:
-        routes = with_detours(roads, router, ends, query.alternatives).routes
     else:
-        routes = router.between(*ends)
+        routes = router.with_detours(*ends, query.alternatives)[1]
     if routes.found.all():
         return routes
     lacks = [shift + np.flatnonzero(np.diff(end.first) == 0) for shift, end in enumerate(ends)]
@@ -54,7 +51,7 @@ def _restricted(
         near = edges_within(roads, points[facing], np.full(len(facing), FURTHEST_WITH_BEARING_M))
         wanted, spread = np.repeat([query.bearings[at] for at in facing], np.diff(near.first), 0).T
         corners = roads.segments.point
-        heading = bearings(corners[near.piece], corners[near.piece + 1])
+        heading = np.array([bearing(corners, piece, piece + 1) for piece in near.piece.tolist()])
         heading += 180 * ~roads.edges.forward[near.edge]
         fits = usable[near.edge] & (np.abs((heading - wanted + 180) % 360 - 180) <= spread)
         places = places.replaced(np.array(facing) - shift, near.where(fits).nearest(SLACK_M))

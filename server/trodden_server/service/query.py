@@ -99,7 +99,7 @@ def read_query(path: str, query_string: bytes) -> Query:
         raise RefusalError("InvalidService", "Of OSRM's services, only route is served.")
     if version != "1":
         raise RefusalError("InvalidVersion", "Only v1 is served.")
-    lon_lat, given = _coordinates(places), _options(query_string)
+    lon_lat, given = _coordinates(places), _options(query_string) if query_string else {}
     count = len(lon_lat)
     each = {name: given[name].split(";") for name in _FOR_EACH if given.get(name)}
     for name, values in each.items():

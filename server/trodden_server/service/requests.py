@@ -13,13 +13,14 @@ from trodden.run import Run
 from trodden_server.service.answer import answer
 from trodden_server.service.finding import find_routes
 from trodden_server.service.query import RefusalError, read_query
+from trodden_server.service.steps import Directions
 
 
 class Requests:
     """The services `route` and `compare`."""
 
     def __init__(self, run: Run) -> None:
-        self._run = run
+        self._run, self._directions = run, Directions(run.map.roads)
 
     def answer(self, path: str, query_string: bytes) -> Any:
         """What goes back as JSON."""
@@ -34,7 +35,8 @@ class Requests:
             return {"code": "Ok", "route": found.route.feature("learned"), **found.as_json()}
         roads, router = planner.map.roads, planner.router(context)
         points = from_lon_lat(query.lon_lat)
-        return answer(roads, router.costs, query, points, find_routes(roads, router, query, points))
+        routes = find_routes(roads, router, query, points)
+        return answer(roads, self._directions, router.costs, query, points, routes)
 
     def warm_up(self) -> None:
         """Load the kernels now, and not while the first client waits."""
@@ -42,7 +44,9 @@ class Requests:
         edge, share = np.full(2, roads.edges.can_leave.argmax()), np.array([0.25, 0.75])
         ends = to_lon_lat(points_on_edges(roads.segments, roads.edges, edge, share))
         with suppress(RefusalError):
-            self.answer("/route/v1/any/{},{};{},{}".format(*ends.flat), b"")
+            self.answer(
+                "/route/v1/any/{},{};{},{}".format(*ends.flat), b"steps=true&alternatives=true"
+            )
 
     @cached_property
     def _explainer(self) -> Explainer:
