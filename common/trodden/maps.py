@@ -6,7 +6,6 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,7 @@ from trodden.roads.layers import Layers
 from trodden.roads.network import BoxTree, Edges, Roads, Segments, Turns
 from trodden.roads.profile import Profile, load_profile
 from trodden.routing.hierarchy import Hierarchy, build_hierarchy
-from trodden.routing.router import Router, usable_cores
+from trodden.routing.router import Router, routers_for
 
 if TYPE_CHECKING:
     import networkx
@@ -41,12 +40,11 @@ class Map:
 
     def router(self, costs: Costs) -> Router:
         """A router for one set of costs."""
-        return Router(self.roads, self.hierarchy, costs)
+        return self.routers([costs])[0]
 
     def routers(self, costs: Iterable[Costs]) -> list[Router]:
-        """One for each set of costs, made on all cores."""
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            return list(pool.map(self.router, costs))
+        """One for each set of costs. Several are made almost as fast as one."""
+        return routers_for(self.roads, self.hierarchy, costs)
 
     def save(self, path: Path) -> None:
         """Write one NumPy archive of plain arrays."""

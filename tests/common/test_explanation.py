@@ -66,10 +66,13 @@ def test_alternatives_are_good_different_and_free_of_loops(town):
     assert max(map(len, found)) == 4
     for (best, *others), alone in zip(found[1:], planner.routes(*ends)[1:], strict=True):
         assert best.feature() == alone.feature()
-        assert all(one.cost_s <= other.cost_s for one, other in itertools.pairwise(others))
+        assert all(
+            one.cost_s <= other.cost_s + 0.2 for one, other in itertools.pairwise([best, *others])
+        )
         for other in others:
             line = shapely.LineString(other.lon_lat)
-            assert other.cost_s <= 1.35 * best.cost_s  # 1.3, but for where on its edges it ends
+            assert other.cost_s <= 1.301 * best.cost_s
+            assert other.lon_lat[[0, -1]] == pytest.approx(best.lon_lat[[0, -1]], abs=2e-6)
             assert line.intersection(shapely.LineString(best.lon_lat)).length < 0.78 * line.length
             assert len(np.unique(other.lon_lat, axis=0)) >= len(other.lon_lat) - 2
     with pytest.raises(InputError, match="0 to 3 alternatives"):

@@ -79,7 +79,10 @@ def test_routes_equal_networkx_on_random_graphs_with_turn_restrictions(seed, siz
     for (a, b), cost in zip(moves, costs.turn_s, strict=True):
         graph.add_edge(("out", a), ("in", b), weight=cost)
     origins, destinations = places(rng, 30, len(link)), places(rng, 30, len(link))
-    routes = compiled.router(costs).between(origins, destinations)
+    # Alone, or in any lane beside other costs.
+    sets = [Costs(*map(rng.permutation, costs)) for _ in range(rng.choice([1, 3, 8, 10]))]
+    sets[lane := rng.integers(len(sets))] = costs
+    routes = compiled.routers(sets)[lane].between(origins, destinations)
 
     for pair, cost in enumerate(routes.cost_s(costs)):
         options = []

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Bools, Floats, Ints, kernel, offsets, ranges, with_room
+from trodden.arrays import Bools, Floats, Ints, inner_kernel, kernel, offsets, ranges, with_room
 from trodden.roads.network import BoxTree, Roads, Segments
 from trodden.roads.sphere import to_degrees
 
@@ -193,7 +193,7 @@ def _any_in_reach(
     return is_near
 
 
-@kernel
+@inner_kernel
 def _search(
     segments: Segments,
     boxes: BoxTree,
@@ -209,17 +209,23 @@ def _search(
     stack[0], depth = 1, 1
     while depth and reach_m >= 0:
         depth -= 1
-        box = stack[depth]
-        if not _squared_to_box(boxes, box, point) <= reach_m**2:
+        box = np.uint64(stack[depth])
+        if slack_m < np.inf and not _squared_to_box(boxes, box, point) <= reach_m**2:
+            continue  # The reach has shrunk since this box was put aside.
+        while 0 < box < leaves:
+            near, far = box + box, box + box + np.uint64(1)
+            to_near, to_far = (
+                _squared_to_box(boxes, near, point),
+                _squared_to_box(boxes, far, point),
+            )
+            if to_far < to_near:
+                near, far, to_near, to_far = far, near, to_far, to_near
+            stack[depth] = far
+            depth += to_far <= reach_m**2
+            box = near if to_near <= reach_m**2 else np.uint64(0)
+        if not box:
             continue
-        if box < leaves:
-            left, right = 2 * box, 2 * box + 1
-            if _squared_to_box(boxes, right, point) < _squared_to_box(boxes, left, point):
-                left, right = right, left
-            stack[depth], stack[depth + 1] = right, left
-            depth += 2
-            continue
-        begin = (box - leaves) * PIECES_PER_BOX
+        begin = (int(np.int64(box)) - leaves) * PIECES_PER_BOX
         for position in range(begin, min(begin + PIECES_PER_BOX, len(boxes.piece))):
             start = boxes.piece[position]
             away_m = _to_piece(segments.point, start, point)[0]
@@ -237,17 +243,17 @@ def _search(
     return count, reach_m
 
 
-@kernel
-def _squared_to_box(boxes: BoxTree, box: int, point: tuple[float, float, float]) -> float:
+@inner_kernel
+def _squared_to_box(boxes: BoxTree, box: np.uint64, point: tuple[float, float, float]) -> float:
     total = 0.0
     for axis in range(3):
-        total += (
-            max(boxes.low[box, axis] - point[axis], point[axis] - boxes.high[box, axis], 0.0) ** 2
-        )
+        below, above = boxes.low[box, axis] - point[axis], point[axis] - boxes.high[box, axis]
+        outside = below if below > above else above
+        total += (outside if outside > 0 else 0.0) ** 2
     return total
 
 
-@kernel
+@inner_kernel
 def _to_piece(
     corners: Floats, start: int, point: tuple[float, float, float]
 ) -> tuple[float, float]:
@@ -261,7 +267,7 @@ def _to_piece(
     return np.sqrt(max(away - 2 * share * along + share**2 * length, 0.0)), share
 
 
-@kernel
+@inner_kernel
 def _share_of_segment(segments: Segments, segment: int, start: int, on_piece: float) -> float:
     along_m = segments.point_along_m
     begin_m = along_m[segments.first_point[segment]]

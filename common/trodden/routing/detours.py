@@ -7,7 +7,7 @@ more than the best route, shares little with those kept, and is the best way pas
 
 import numpy as np
 
-from trodden.arrays import Bools, Floats, Ints, kernel, with_room
+from trodden.arrays import Bools, Floats, Ints, inner_kernel, kernel, with_room
 from trodden.roads.network import Turns
 from trodden.roads.snapping import Snaps
 from trodden.routing.hierarchy import Hierarchy
@@ -26,6 +26,7 @@ from trodden.routing.search import (
 MOST_EXTRA, MOST_SHARED = 0.3, 0.7
 # A route must be the best way over this share of its cost on each side of its node.
 NEARBY = 0.05
+_OUT_OF_REACH_M = 500_000.0
 
 
 @kernel
@@ -42,7 +43,7 @@ def add_detours(
     spare: Scratch,
 ) -> tuple[Ints, Ints, Ints, Ints, Floats, Floats]:
     """Where each pair's routes begin, and then the columns of `Routes`."""
-    origins, destinations = ends
+    origins, destinations = _at_ends_of(best, ends[0], 0), _at_ends_of(best, ends[1], 1)
     pairs, room = len(best.start_share), len(best.start_share) * (1 + most)
     first_route, first = np.zeros(pairs + 1, np.int64), np.zeros(room + 1, np.int64)
     edge, turn = np.empty(0, np.int32), np.empty(0, np.int32)
@@ -55,13 +56,18 @@ def add_detours(
             turn[own + step] = best.turn[best.first[pair] + step]
         start_share[count], end_share[count] = best.start_share[pair], best.end_share[pair]
         first[count + 1], count = own + steps, count + 1
-        extra = int(MOST_EXTRA * _ticks(metric, edge, turn, own, own + steps - 1))
+        extra = 0
+        if steps > 2:
+            ticks = _ticks(metric, edge, turn, own, own + steps - 1)
+            ticks -= int(best.start_share[pair] * metric.edge_ticks[edge[own]])
+            ticks += int(best.end_share[pair] * metric.edge_ticks[edge[own + steps - 1]])
+            extra = int(MOST_EXTRA * ticks)
         listed = plant_seeds(hierarchy, turns, metric, origins, destinations, pair, scratch)
-        meeting = meet(metric, scratch, listed, UNREACHABLE, extra) if steps > 2 else -1
+        meeting = meet(metric, scratch, listed, UNREACHABLE, extra) if extra else -1
         for node in _meetings(scratch, listed, meeting, extra):
             if count - first_route[pair] > most:
                 break
-            length, start, end, before = unpack(hierarchy.link_tail, metric.halves, scratch, node)
+            length, start, end, before = unpack(metric, scratch, node)
             start, end = origins.first[pair] + start, destinations.first[pair] + end
             size = first[count]
             edge, turn = with_room(edge, size + length + 2), with_room(turn, size + length + 2)
@@ -84,6 +90,21 @@ def add_detours(
 
 
 @kernel
+def _at_ends_of(best: Routes, places: Snaps, is_last: int) -> Snaps:
+    """With every place put out of reach but the spots where the best routes start, or stop."""
+    distance_m = np.full(len(places.edge), _OUT_OF_REACH_M)
+    for pair in range(len(best.start_share)):
+        rows = range(places.first[pair], places.first[pair + 1])
+        if best.first[pair + 1] > best.first[pair]:
+            for own in rows:
+                if places.edge[own] == best.edge[best.first[pair + is_last] - is_last]:
+                    for row in rows:
+                        if places.piece[row] == places.piece[own]:
+                            distance_m[row] = 0.0
+    return Snaps(places.first, places.edge, places.share, distance_m, places.piece)
+
+
+@kernel
 def _meetings(scratch: Scratch, listed: int, best: int, extra: int) -> Ints:
     """The nodes whose routes cost more than that of the `best` node by up to `extra`, in order."""
     found, count = np.empty(listed, np.int64), 0
@@ -101,7 +122,7 @@ def _meetings(scratch: Scratch, listed: int, best: int, extra: int) -> Ints:
     return found[:count]
 
 
-@kernel
+@inner_kernel
 def _is_new(
     segment: Ints, length_m: Floats, edge: Ints, kept: int, begin: int, end: int, is_marked: Bools
 ) -> bool:
@@ -124,7 +145,7 @@ def _is_new(
     return is_new
 
 
-@kernel
+@inner_kernel
 def _is_direct(
     hierarchy: Hierarchy,
     metric: Metric,
@@ -145,7 +166,7 @@ def _is_direct(
     return not is_cheaper(hierarchy, metric, spare, edge[low], edge[high], before + after)
 
 
-@kernel
+@inner_kernel
 def _ticks(metric: Metric, edge: Ints, turn: Ints, source: int, target: int) -> int:
     """From the start of one step to that of another."""
     ticks = 0

@@ -1,117 +1,201 @@
-"""Customisation: put one set of costs on the hierarchy.
+"""Customisation: put sets of costs on the hierarchy, up to eight side by side in vector lanes.
 
-The kernels count in whole ticks. No arc is above `UNREACHABLE`, so the sum of two fits 31 bits.
+Queries count in whole ticks. No arc is above `UNREACHABLE`, so the sum of two fits 31 bits.
+
+Here each link has a row: its upward arc under each set of costs, and then its downward arc. A row
+holds twice the ticks, plus one where the arc is on no best route and can be left out.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Bools, Floats, Ints, kernel
+from trodden.arrays import Floats, Ints, kernel, offsets
 from trodden.costs.values import Costs
 from trodden.roads.network import Turns
 from trodden.routing.hierarchy import Hierarchy
+from trodden.routing.lanes import (
+    even_bits,
+    least,
+    load,
+    lowest_bit,
+    note_where_less,
+    odd_plus,
+    plus,
+    store,
+    swapped,
+)
 
 TICKS_PER_S = 100
 UNREACHABLE = 2**30 - 1
 # About 23 hours. A dearer edge or turn is held here, so that it stays usable as a last resort.
 DEAREST_TICKS = 2**23
 IS_TURN = 2**32 - 1
+LANES = 8
+# Eight lanes need about 130 bytes a link while they work, so larger maps take one set at a time.
+_MOST_LINKS_FOR_LANES = 8_000_000
+_NO_WAY = 2 * UNREACHABLE + 1
 
-
-class SearchGraph(NamedTuple):
-    """The arcs that a search in one direction follows upwards, by their lower node."""
-
-    first: Ints
-    head: Ints
-    step: Ints  # ticks << 32 | arc, so that one minimum keeps both a cost and where it came from
+Width = tuple[int, ...]
 
 
 class Metric(NamedTuple):
-    """All that a query needs to know of one set of costs."""
+    """All that a query needs to know of one set of costs: only the arcs that best routes use.
+
+    A forward search leaves node v by the arcs from `first[2v]`, and a backward one by those from
+    `first[2v + 1]`. Both lead upwards.
+    """
 
     edge_ticks: Ints
     turn_ticks: Ints
-    forward: SearchGraph
-    backward: SearchGraph
+    first: Ints
+    step: Ints  # ticks << 32 | the higher node
+    lower: Ints
     halves: Ints  # (arcs, 2): the two arcs that a shortcut stands for, or (IS_TURN, the turn)
 
 
-def customize(hierarchy: Hierarchy, turns: Turns, costs: Costs) -> Metric:
-    """Give each arc its cost, and leave out those that lie on no best route."""
-    edge_ticks, turn_ticks = _to_ticks(costs.edge_s, least=1), _to_ticks(costs.turn_s, least=0)
-    ticks = np.full(2 * len(hierarchy.link_head), UNREACHABLE, np.int32)
-    halves = np.full((len(ticks), 2), IS_TURN, np.uint32)
-    turn = np.flatnonzero(hierarchy.turn_arc >= 0)
-    ticks[hierarchy.turn_arc[turn]] = edge_ticks[turns.from_edge[turn]] + turn_ticks[turn]
-    halves[hierarchy.turn_arc[turn], 1] = turn
-    _relax_from_below(hierarchy.first_link, hierarchy.link_head, ticks, halves)
-    least = ticks.copy()
-    _relax_from_above(hierarchy.first_link, hierarchy.link_head, least)
-    is_needed = (ticks == least) & (ticks < UNREACHABLE)
-    forward, backward = (_search_graph(hierarchy, ticks, is_needed, way) for way in (0, 1))
-    return Metric(edge_ticks, turn_ticks, forward, backward, halves)
+def sets_at_once(hierarchy: Hierarchy) -> int:
+    """The most sets of costs that `customize` should be given."""
+    return LANES if len(hierarchy.link_head) <= _MOST_LINKS_FOR_LANES else 1
 
 
-def _to_ticks(cost_s: Floats, *, least: int) -> Ints:
-    if not (cost_s >= 0).all():
-        raise ValueError("costs must be numbers of zero or more")
-    return np.rint(np.clip(cost_s * TICKS_PER_S, least, DEAREST_TICKS)).astype(np.int32)
+def customize(hierarchy: Hierarchy, turns: Turns, costs: Sequence[Costs]) -> list[Metric]:
+    """Give each arc its cost under each set, and leave out those that lie on no best route."""
+    edge_ticks = _to_ticks([each.edge_s for each in costs], least=1)
+    turn_ticks = _to_ticks([each.turn_s for each in costs], least=0)
+    first, head = hierarchy.first_link, hierarchy.link_head
+    width = (0,) * 2 * (LANES if len(costs) > 1 else 1)
+    # An arc's origin is `link << shift | gap`: the triangle of that link and the one `gap` after
+    # it. With no gap, it is a turn's number instead.
+    shift = int(np.diff(first).max(initial=1)).bit_length()
+    is_narrow = max(len(head), len(turns.to_edge)) << shift < 2**32
+    rows = np.full((len(head), len(width)), _NO_WAY, np.uint32)
+    origin = np.empty(rows.shape, np.uint32 if is_narrow else np.uint64)
+    _put_turns(hierarchy.turn_arc, turns.from_edge, edge_ticks, turn_ticks, rows, origin, shift)
+    _relax_from_below(first, head, rows, origin, shift, width)
+    begins = offsets(_relax_from_above(first, head, rows, width)[: len(costs)])
+    starts = np.empty((len(costs), 2 * len(first) - 1), np.uint32)
+    step, lower = np.empty(begins[-1], np.int64), np.empty(begins[-1], np.uint32)
+    arcs = step, lower, np.empty((begins[-1], 2), np.uint32)
+    _gather(first, head, rows, origin, shift, width, begins, starts, *arcs)
+    return [
+        Metric(edge_ticks[lane], turn_ticks[lane], starts[lane], *(each[part] for each in arcs))
+        for lane, part in enumerate(map(slice, begins, begins[1:]))
+    ]
 
 
-def _search_graph(hierarchy: Hierarchy, ticks: Ints, is_needed: Bools, way: int) -> SearchGraph:
-    link = np.flatnonzero(is_needed[way::2])
-    arc = 2 * link + way
-    return SearchGraph(
-        first=np.searchsorted(link, hierarchy.first_link).astype(np.uint32),
-        head=hierarchy.link_head[link],
-        step=ticks[arc].astype(np.int64) << 32 | arc,
-    )
+def _to_ticks(costs_s: list[Floats], *, least: int) -> Ints:
+    ticks = np.empty((len(costs_s), len(costs_s[0])), np.int32)
+    for row, cost_s in zip(ticks, costs_s, strict=True):
+        if not cost_s.min(initial=0) >= 0:
+            raise ValueError("costs must be numbers of zero or more")
+        row[:] = np.rint(np.clip(cost_s * TICKS_PER_S, least, DEAREST_TICKS))
+    return ticks
 
 
 @kernel
-def _relax_from_below(first: Ints, head: Ints, ticks: Ints, halves: Ints) -> None:
+def _put_turns(
+    turn_arc: Ints,
+    from_edge: Ints,
+    edge_ticks: Ints,
+    turn_ticks: Ints,
+    rows: Ints,
+    origin: Ints,
+    shift: int,
+) -> None:
+    for turn in range(len(turn_arc)):
+        link, column = turn_arc[turn] >> 1, (turn_arc[turn] & 1) * rows.shape[1] // 2
+        for lane in range(len(edge_ticks) if link >= 0 else 0):
+            ticks = edge_ticks[lane, from_edge[turn]] + turn_ticks[lane, turn]
+            rows[link, column + lane], origin[link, column + lane] = 2 * ticks, turn << shift
+
+
+@kernel
+def _relax_from_below(
+    first: Ints, head: Ints, rows: Ints, origin: Ints, shift: int, width: Width
+) -> None:
     """Give each arc the cost of the best path between its ends through lower nodes only.
 
     Any two links of a node, `near` and `far`, close a triangle with a link `top` between their
     heads. Going up by rank, the two are final by the time they improve the third.
     """
-    one, two = np.uint64(1), np.uint64(2)
+    one = np.uint64(1)
     for node in range(len(first) - 1):
         end = np.uint64(first[node + 1])
         for near in range(np.uint64(first[node]), end):
-            near_up, near_down = ticks[two * near], ticks[two * near + one]
-            if near_up == UNREACHABLE and near_down == UNREACHABLE:
+            back = swapped(load(rows, near, width))
+            if not even_bits(back):
                 continue
-            top = np.uint64(first[head[near]])
+            top, triangle = np.uint64(first[head[near]]), np.uint64(near) << np.uint64(shift)
             for far in range(np.uint64(near) + one, end):
                 while head[top] != head[far]:
                     top += one
-                up, down = two * top, two * top + one
-                if near_down + ticks[two * far] < ticks[up]:
-                    ticks[up] = near_down + ticks[two * far]
-                    halves[up, 0], halves[up, 1] = two * near + one, two * far
-                if ticks[two * far + one] + near_up < ticks[down]:
-                    ticks[down] = ticks[two * far + one] + near_up
-                    halves[down, 0], halves[down, 1] = two * far + one, two * near
+                triangle += one
+                through, known = plus(back, load(rows, far, width)), load(rows, top, width)
+                note_where_less(origin, top, triangle, through, known)
+                store(rows, top, least(through, known))
 
 
 @kernel
-def _relax_from_above(first: Ints, head: Ints, ticks: Ints) -> None:
-    """Lower each arc to the true distance between its ends (perfect customisation)."""
-    one, two = np.uint64(1), np.uint64(2)
+def _relax_from_above(first: Ints, head: Ints, rows: Ints, width: Width) -> Ints:
+    """Lower each arc to the true distance between its ends, and so mark it (perfect customisation).
+
+    Gives the number of arcs in each lane that stay unmarked.
+    """
+    one, counts = np.uint64(1), np.zeros(len(width), np.int64)
     for node in range(len(first) - 2, -1, -1):
         end = np.uint64(first[node + 1])
         for near in range(np.uint64(first[node]), end):
-            near_up, near_down = ticks[two * near], ticks[two * near + one]
-            top = np.uint64(first[head[near]])
+            direct, top = load(rows, near, width), np.uint64(first[head[near]])
+            best = direct
             for far in range(np.uint64(near) + one, end):
                 while head[top] != head[far]:
                     top += one
-                top_up, top_down = ticks[two * top], ticks[two * top + one]
-                far_up, far_down = ticks[two * far], ticks[two * far + one]
-                ticks[two * far] = min(far_up, near_up + top_up)
-                ticks[two * far + one] = min(far_down, top_down + near_down)
-                near_up = min(near_up, far_up + top_down)
-                near_down = min(near_down, top_up + far_down)
-            ticks[two * near], ticks[two * near + one] = near_up, near_down
+                across, other = load(rows, top, width), load(rows, far, width)
+                store(rows, far, least(other, odd_plus(direct, across)))
+                best = least(best, odd_plus(other, swapped(across)))
+            store(rows, near, best)
+            for column in range(len(width)):
+                counts[column] += ~rows[near, column] & 1
+    return counts[: len(width) // 2] + counts[len(width) // 2 :]
+
+
+@kernel
+def _gather(
+    first: Ints,
+    head: Ints,
+    rows: Ints,
+    origin: Ints,
+    shift: int,
+    width: Width,
+    begins: Ints,
+    starts: Ints,
+    step: Ints,
+    lower: Ints,
+    halves: Ints,
+) -> None:
+    """List each lane's unmarked arcs. Their cells then hold their numbers, for the arcs above."""
+    one, lanes = np.uint64(1), np.uint64(len(width) // 2)
+    sizes, gap_bits = np.zeros(len(starts), np.uint32), (one << np.uint64(shift)) - one
+    for side in range(starts.shape[1] - 1):
+        node, is_down = side >> 1, np.uint64(side & 1)
+        for lane in range(len(starts)):
+            starts[lane, side] = sizes[lane]
+        for link in range(np.uint64(first[node]), np.uint64(first[node + 1])):
+            waiting = even_bits(load(rows, link, width)) >> is_down * lanes & (one << lanes) - one
+            while waiting:
+                lane, waiting = lowest_bit(waiting), waiting & waiting - one
+                column, arc = is_down * lanes + lane, np.uint64(begins[lane] + sizes[lane])
+                step[arc], lower[arc] = np.int64(rows[link, column]) << 31 | head[link], node
+                rows[link, column] = sizes[lane]
+                sizes[lane] += 1
+                near = np.uint64(origin[link, column]) >> np.uint64(shift)
+                gap = np.uint64(origin[link, column]) & gap_bits
+                if gap:
+                    halves[arc, 0] = rows[near + gap * is_down, lanes + lane]
+                    halves[arc, 1] = rows[near + gap * (one - is_down), lane]
+                else:
+                    halves[arc, 0], halves[arc, 1] = IS_TURN, near
+    for lane in range(len(starts)):
+        starts[lane, -1] = sizes[lane]

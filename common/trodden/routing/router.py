@@ -1,8 +1,9 @@
 """Batches of best routes under one set of costs."""
 
+import itertools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +14,7 @@ from trodden.roads.network import Roads
 from trodden.roads.snapping import Snaps
 from trodden.routing.detours import add_detours
 from trodden.routing.hierarchy import Hierarchy
-from trodden.routing.metric import customize
+from trodden.routing.metric import Metric, customize, sets_at_once
 from trodden.routing.routes import Routes, concatenate
 from trodden.routing.search import Scratch, best_routes, new_scratch
 
@@ -31,11 +32,11 @@ def usable_cores() -> int:
 class Router:
     """Answers queries from any number of threads at once."""
 
-    def __init__(self, roads: Roads, hierarchy: Hierarchy, costs: Costs) -> None:
+    def __init__(self, roads: Roads, hierarchy: Hierarchy, costs: Costs, metric: Metric) -> None:
         self.costs = costs
         self._turns, self._edges = roads.turns, roads.edges
         self._hierarchy = hierarchy
-        self._metric = customize(hierarchy, roads.turns, costs)
+        self._metric = metric
 
     def between(self, origins: Snaps, destinations: Snaps, *, threads: int | None = None) -> Routes:
         """For each pair, the cheapest route from any place of one to any place of the other."""
@@ -78,6 +79,21 @@ class Router:
         scratch = _scratch(len(self._hierarchy.rank))
         graph = self._hierarchy, self._turns, self._metric
         return Routes(*best_routes(*graph, origins, destinations, scratch))
+
+
+def routers_for(roads: Roads, hierarchy: Hierarchy, costs: Iterable[Costs]) -> list[Router]:
+    """One for each set of costs. What cannot share vector lanes is spread over the cores."""
+
+    def made(batch: list[Costs]) -> list[Router]:
+        metrics = customize(hierarchy, roads.turns, batch)
+        return [Router(roads, hierarchy, *each) for each in zip(batch, metrics, strict=True)]
+
+    waiting, size = iter(costs), sets_at_once(hierarchy)
+    batches = list(iter(lambda: list(itertools.islice(waiting, size)), []))
+    if len(batches) == 1:
+        return made(batches[0])
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return [router for routers in pool.map(made, batches) for router in routers]
 
 
 def between_each(

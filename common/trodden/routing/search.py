@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Bools, Floats, Ints, kernel, with_room
+from trodden.arrays import Bools, Floats, Ints, inner_kernel, kernel, with_room
 from trodden.roads.network import Turns
 from trodden.roads.snapping import Snaps
 from trodden.routing.hierarchy import Hierarchy
-from trodden.routing.metric import IS_TURN, TICKS_PER_S, UNREACHABLE, Metric, SearchGraph
+from trodden.routing.metric import IS_TURN, TICKS_PER_S, UNREACHABLE, Metric
 
 SEED = 2**31
 NO_LABEL = UNREACHABLE << 32
@@ -61,7 +61,7 @@ def best_routes(
         meeting = meet(metric, scratch, listed, best, 0)
         length = 0
         if meeting >= 0:
-            length, start, end, _ = unpack(hierarchy.link_tail, metric.halves, scratch, meeting)
+            length, start, end, _ = unpack(metric, scratch, meeting)
             start, end = origins.first[pair] + start, destinations.first[pair] + end
         clear(scratch, listed)
         if start >= 0:
@@ -77,7 +77,7 @@ def best_routes(
     return first, edge[:size], turn[:size], start_share, end_share
 
 
-@kernel
+@inner_kernel
 def write_steps(
     turns: Turns, path: Ints, length: int, last_edge: int, edge: Ints, turn: Ints, size: int
 ) -> int:
@@ -92,7 +92,7 @@ def write_steps(
     return size + 1 + length
 
 
-@kernel
+@inner_kernel
 def is_cheaper(
     hierarchy: Hierarchy, metric: Metric, scratch: Scratch, source: int, target: int, ticks: int
 ) -> bool:
@@ -107,7 +107,7 @@ def is_cheaper(
     return meeting >= 0
 
 
-@kernel
+@inner_kernel
 def _best_on_one_edge(
     metric: Metric, origins: Snaps, destinations: Snaps, pair: int
 ) -> tuple[int, int, int]:
@@ -124,12 +124,12 @@ def _best_on_one_edge(
     return best, best_start, best_end
 
 
-@kernel
+@inner_kernel
 def _off_road(places: Snaps, row: int) -> int:
     return int(TICKS_PER_M_OFF_ROAD * places.distance_m[row])
 
 
-@kernel
+@inner_kernel
 def plant_seeds(
     hierarchy: Hierarchy,
     turns: Turns,
@@ -164,7 +164,7 @@ def plant_seeds(
     return listed
 
 
-@kernel
+@inner_kernel
 def _list_ancestors(parent: Ints, is_listed: Bools, order: Ints, listed: int, node: int) -> int:
     """Add the unlisted ancestors from the top down: read backwards, children precede parents."""
     low, end = np.uint64(listed), np.uint64(listed)
@@ -181,7 +181,7 @@ def _list_ancestors(parent: Ints, is_listed: Bools, order: Ints, listed: int, no
     return int(np.int64(end))
 
 
-@kernel
+@inner_kernel
 def meet(metric: Metric, scratch: Scratch, listed: int, best: int, slack: int) -> int:
     """Run both searches. Gives the highest node of a route cheaper than `best`, or -1.
 
@@ -193,42 +193,40 @@ def meet(metric: Metric, scratch: Scratch, listed: int, best: int, slack: int) -
         ahead, behind = scratch.forward[node] >> 32, scratch.backward[node] >> 32
         if ahead + behind < best:
             best, meeting = ahead + behind, node
-        reach = min(best + slack, UNREACHABLE)
+        side, reach = np.uint64(2) * node, min(best + slack, UNREACHABLE)
         if ahead < reach:
-            _relax(metric.forward, scratch.forward, node, ahead)
+            _relax(metric, scratch.forward, side, ahead)
         if behind < reach:
-            _relax(metric.backward, scratch.backward, node, behind)
+            _relax(metric, scratch.backward, side + np.uint64(1), behind)
     return meeting
 
 
-@kernel
-def _relax(graph: SearchGraph, labels: Ints, node: int, ticks: int) -> None:
-    for arc in range(graph.first[node], graph.first[node + np.uint32(1)]):
-        head = graph.head[arc]
-        labels[head] = min(labels[head], (ticks << 32) + graph.step[arc])
+@inner_kernel
+def _relax(metric: Metric, labels: Ints, side: int, ticks: int) -> None:
+    for arc in range(metric.first[side], metric.first[side + np.uint64(1)]):
+        head = np.uint32(metric.step[arc])
+        labels[head] = min(labels[head], (ticks << 32) + metric.step[arc] - head + arc)
 
 
-@kernel
-def unpack(
-    link_tail: Ints, halves: Ints, scratch: Scratch, meeting: int
-) -> tuple[int, int, int, int]:
+@inner_kernel
+def unpack(metric: Metric, scratch: Scratch, meeting: int) -> tuple[int, int, int, int]:
     """Write the turns of the route through a node to the path, as far as they fit.
 
     Gives their count, the places at its two ends, and how many come before the node.
     """
-    stack, path, depth = scratch.stack, scratch.path, 0
+    stack, path, halves, depth = scratch.stack, scratch.path, metric.halves, 0
     end = scratch.backward[meeting] & ORIGIN_BITS
     while end < SEED:
         path[depth] = end
         depth += 1
-        end = scratch.backward[link_tail[end >> 1]] & ORIGIN_BITS
+        end = scratch.backward[metric.lower[end]] & ORIGIN_BITS
     for position in range(depth):  # The last arc of the route goes to the bottom of the stack.
         stack[position] = path[depth - 1 - position]
     start, after = scratch.forward[meeting] & ORIGIN_BITS, depth
     while start < SEED:
         stack[depth] = start
         depth += 1
-        start = scratch.forward[link_tail[start >> 1]] & ORIGIN_BITS
+        start = scratch.forward[metric.lower[start]] & ORIGIN_BITS
     length = before = 0
     while depth and length < len(path):
         before += depth > after
@@ -244,7 +242,7 @@ def unpack(
     return length, start - SEED, end - SEED, before
 
 
-@kernel
+@inner_kernel
 def clear(scratch: Scratch, listed: int) -> None:
     for position in range(listed):
         node = scratch.order[position]

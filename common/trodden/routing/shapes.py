@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Bools, Floats, Ints, kernel
+from trodden.arrays import Bools, Floats, Ints, inner_kernel, kernel
 from trodden.roads.network import Roads, Segments
 from trodden.roads.sphere import to_lon_lat
 from trodden.routing.routes import Routes
@@ -66,7 +66,7 @@ def _trace(
     return first, point[:size], corners[:size], steps[:size], shares[:size]
 
 
-@kernel
+@inner_kernel
 def _set_on_piece(
     point: Floats, row: int, corners: Floats, piece: tuple[int, int, float, float], share: float
 ) -> None:
