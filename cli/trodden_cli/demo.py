@@ -69,7 +69,7 @@ def demo(
     say("No track left its device, and the server was told none of these preferences:")
     _print_trial(trial, set(travellers.hidden(town.roads.profile)))
     if out:
-        summary.print_next_steps(out)
+        summary.print_next_steps(trial.run, out)
 
 
 def _print_trial(trial: "Trial", planted: set[str]) -> None:

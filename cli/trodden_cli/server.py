@@ -154,7 +154,7 @@ def run(
         print_json(summary.run_as_json(trained, out))
     else:
         summary.print_run(trained)
-        summary.print_next_steps(out)
+        summary.print_next_steps(trained, out)
 
 
 def note_round(result: "Round", rounds: int) -> None:

@@ -90,7 +90,7 @@ def simulate(
     if result.holdout:
         say("\nOn the people held out:")
         summary.print_evaluation(result.holdout)
-    summary.print_next_steps(out)
+    summary.print_next_steps(result.run, out)
 
 
 def _command_with(context: typer.Context, cure: dict[str, Any]) -> str:

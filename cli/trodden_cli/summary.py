@@ -5,14 +5,19 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from trodden.costs.preferences import LEAST_SHARE_OF_MAP, Preferences, feels
+from trodden.roads.network import points_on_edges
+from trodden.roads.pairs import random_pairs
+from trodden.roads.sphere import to_lon_lat
 from trodden.run import REPORT, Run
 from trodden_cli.terminal import print_table, say
 
 if TYPE_CHECKING:
     from trodden_sim import Evaluation
 
-_ROADS_SHOWN = 6
+_ROADS_SHOWN, _TRIPS_TRIED = 6, 4
 _TURNS_SHOWN = "left", "right", "signal", "board"
 
 
@@ -59,13 +64,30 @@ def print_run(run: Run) -> None:
     say(run.privacy.headline)
 
 
-def print_next_steps(out: Path) -> None:
+def print_next_steps(run: Run, out: Path) -> None:
     folder = shlex.quote(str(out))
     say(f"\nSaved in {out}. See what was learned at {(out / REPORT).resolve().as_uri()}")
     say("Next:")
     say(f"  trodden serve {folder}")
-    say(f"  trodden route {folder} --from LAT,LON --to LAT,LON")
+    say(f"  trodden route {folder} {_example_trip(run)}")
     say(f"  trodden budget report {folder}")
+
+
+def _example_trip(run: Run) -> str:
+    """Options that give a route. The places are drawn from the map, and from no track."""
+    roads = run.map.roads
+    ends = (
+        to_lon_lat(points_on_edges(roads.segments, roads.edges, end.edge, end.share))[
+            end.first[:-1]
+        ]
+        for end in random_pairs(roads, _TRIPS_TRIED, np.random.default_rng(0))
+    )
+    origins, destinations = (lon_lat[:, ::-1] for lon_lat in ends)
+    routes = run.planner.routes(origins, destinations)
+    longest = max(routes, key=lambda route: route.distance_m)
+    if longest.reason:
+        return "--from LAT,LON --to LAT,LON"
+    return "--from {1:.4f},{0:.4f} --to {3:.4f},{2:.4f}".format(*longest.lon_lat[[0, -1]].flat)
 
 
 def print_evaluation(found: "Evaluation") -> None:

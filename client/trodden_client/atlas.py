@@ -43,6 +43,7 @@ class Atlas:
                 if self._latest and _is_same_loop(broadcast, self._latest[1]):
                     self._latest = parameters, broadcast, self._latest[2]
                 else:
+                    self._latest = None  # On a large map there is no room for two loops' routers.
                     self._latest = parameters, broadcast, self._begin_loop(broadcast)
             return self._latest[1:]
 

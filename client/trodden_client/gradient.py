@@ -1,7 +1,8 @@
 """A device's side of learning road costs: from its trips and a broadcast to one vector."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,9 +26,7 @@ _MANY_TRIPS, _WARMING_POWER = 100, 0.25
 _SHARE_OF_ALTERNATIVES_FOR_MANY = 0.4
 
 
-@dataclass(frozen=True)
-class _Scored:
-    outer_loop: OuterLoop
+class _Scored(NamedTuple):
     choices: Choices
     scores: Floats
     ends: Floats
@@ -41,7 +40,8 @@ class RouteGradient:
     def __init__(self, atlas: Atlas, trips: Trips) -> None:
         self._atlas = atlas
         self._trips = trips
-        self._scored: _Scored | None = None
+        # Forgotten as soon as the atlas moves on to another outer loop.
+        self._scored: WeakKeyDictionary[OuterLoop, _Scored] = WeakKeyDictionary()
 
     def check(self, parameters: bytes) -> int:
         """The length of the update that the parameters call for. This looks at no trip."""
@@ -51,9 +51,9 @@ class RouteGradient:
     def update(self, parameters: bytes) -> Floats:
         """The whitened direction in which the weights would better mirror this person's trips."""
         broadcast, loop = self._atlas.view(parameters)
-        if self._scored is None or self._scored.outer_loop is not loop:
-            self._scored = self._score_alternatives(loop)
-        choices, scores, method = self._scored.choices, self._scored.scores, loop.header.method
+        if loop not in self._scored:
+            self._scored[loop] = self._score_alternatives(loop)
+        (choices, scores, ends), method = self._scored[loop], loop.header.method
         if not len(choices):
             return np.zeros(self.check(parameters))
         here = loop.model.linearise(broadcast.weights, choices.edges, choices.turns)
@@ -65,7 +65,7 @@ class RouteGradient:
         of_features = of_features.reshape(-1, len(broadcast.whitening))
         whitened = of_features @ broadcast.whitening
         if len(broadcast.zones):
-            places, share = _ends_by_zone(self._scored.ends, broadcast.zones), ZONES_SHARE
+            places, share = _ends_by_zone(ends, broadcast.zones), ZONES_SHARE
         else:
             places, share = _projected(np.r_[of_features[0], of_streets], broadcast), STREETS_SHARE
         level = float(scores[choices.first_offered()].mean())
@@ -98,7 +98,6 @@ class RouteGradient:
         alternatives = distinct(offers)
         trip = np.repeat(np.arange(trips.size), np.diff(alternatives.first))
         return _Scored(
-            loop,
             Choices(alternatives, context, loop.model.contexts),
             mirror.scores(alternatives.routes, trip),
             trips.point[np.r_[trips.first[:-1], trips.first[1:] - 1]],

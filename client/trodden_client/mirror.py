@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints, kernel, offsets, ranges
+from trodden.arrays import Floats, Ints, inner_kernel, kernel, offsets, ranges
 from trodden.roads.network import Roads
 from trodden.roads.snapping import Snaps, edges_within
 from trodden.roads.sphere import lengths
@@ -133,7 +133,7 @@ def _credit(
     return credit
 
 
-@kernel
+@inner_kernel
 def _most_up_to(best: Floats, step: int) -> float:
     most = 0.0
     while step > 0:

@@ -41,6 +41,8 @@ class Method(BaseModel):
 class Config(Method):
     """A run's settings. The defaults train privately at epsilon 1."""
 
+    # Without it, the server asks for more trips the less noise there is to drown what they add.
+    trips_per_person: int | None = Field(None, ge=1, le=1000)  # type: ignore[assignment]
     mode: str = "car"
     timezone: Timezone | None = None
     conditions: Path | None = None
@@ -99,7 +101,7 @@ class Config(Method):
 
     @property
     def method(self) -> Method:
-        return Method(**self.model_dump(include=set(Method.model_fields)))
+        return Method(**self.model_dump(include=set(Method.model_fields), exclude_none=True))
 
 
 def load_config(path: Path | None = None, **settings: Any) -> Config:

@@ -35,7 +35,7 @@ LARGEST_MOVE = 1.0
 # Of all that street terms or a context add to a weight, for the same reason.
 _DETAIL_RANGE = -2.0, 2.0
 FEATURE_PAIRS, STREET_PAIRS = 2000, 10_000
-TRIPS_FOR_FEATURES = 32
+TRIPS_FOR_FEATURES, TRIPS_PER_DIRECTION, MOST_TRIPS = 32, 1.4, 512
 # The noise on the run's mean, times the number of directions among street terms that it leaves
 # worth learning. With fewer than the least, features get the whole budget.
 NOISE_TIMES_DIRECTIONS, LEAST_DIRECTIONS = 1.2, 40
@@ -72,6 +72,9 @@ class RouteLearning:
         directions = NOISE_TIMES_DIRECTIONS / max(crowd.noise_on_run, 1e-9)
         self._directions = int(min(directions, route_task.PLACES))
         learns_streets = config.streets and directions >= LEAST_DIRECTIONS
+        self._trips_to_fill = learns_streets * min(
+            int(TRIPS_PER_DIRECTION * self._directions), MOST_TRIPS
+        )
         self._demand = Demand(compiled.roads) if learns_streets else None
         self._streets = NO_STREETS
         self._projection: Floats = np.zeros((len(self._features), 0))
@@ -84,12 +87,11 @@ class RouteLearning:
     def parameters(self) -> bytes:
         """What the next round broadcasts."""
         method = self._config.method
-        if not self._has_details:
-            fewer = min(method.trips_per_person, TRIPS_FOR_FEATURES)
-            method = method.model_copy(update={"trips_per_person": fewer})
+        trips = self._config.trips_per_person or max(method.trips_per_person, self._trips_to_fill)
+        trips = trips if self._has_details else min(trips, TRIPS_FOR_FEATURES)
         header = route_task.Header(
             profile=self._profile.fingerprint,
-            method=method,
+            method=method.model_copy(update={"trips_per_person": trips}),
             calendar=self._premises.calendar,
             outer_loop=self._outer_loop,
             learns_contexts=self._has_details,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import eigh
 
 from trodden.arrays import Floats
 from trodden.costs.streets import StreetTerms, all_street_terms
@@ -62,9 +63,13 @@ def street_basis(compiled: Map, found: Probe, features: Whitening, directions: i
     in_terms = in_terms[:, kept]
     shared = in_terms.T @ found.in_features @ features.matrix
     fisher = (in_terms.T @ in_terms).toarray() - shared @ shared.T
-    values, vectors = np.linalg.eigh(fisher.astype(np.float32))
-    values, vectors = np.maximum(values[::-1][:directions], 0), vectors[:, ::-1][:, :directions]
-    of_terms = vectors / np.sqrt(values + STREET_DAMPING * features.damping)
+    strongest = max(len(kept) - directions, 0), len(kept) - 1
+    values, vectors = (
+        eigh(fisher.astype(np.float32), subset_by_index=strongest)
+        if len(kept)
+        else (np.zeros(0), fisher)
+    )
+    of_terms = vectors / np.sqrt(np.maximum(values, 0) + STREET_DAMPING * features.damping)
     of_features = -features.matrix @ shared.T @ of_terms
     of_terms[kept >= streets.of_ways] *= TURN_SPREAD
     return Basis(streets.only(kept), np.vstack([of_features, of_terms]))

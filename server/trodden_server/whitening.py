@@ -55,8 +55,9 @@ def probe(compiled: Map, weights: Floats, pairs: tuple[Snaps, Snaps]) -> Probe:
 def _in_log_costs(
     in_costs: "csr_array[np.float64]", used: Ints, cost_s: Floats
 ) -> "csr_array[np.float64]":
-    entries = cost_s[used], (np.arange(len(used)), used)
-    return csr_array(in_costs @ csr_array(entries, shape=(len(used), len(cost_s))))
+    column = used[in_costs.indices]
+    entries = in_costs.data * cost_s[column], column, in_costs.indptr
+    return csr_array(entries, shape=(in_costs.shape[0], len(cost_s)))
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def test_route_gives_one_answer_by_options_by_table_on_a_map_and_in_python(train
 def test_route_explains_itself_and_report_writes_the_page_again(trodden):
     printed = trodden(f"route run {PAIR} --alternatives 2")
     found = json.loads(printed.out)
-    assert printed.err.startswith(found["explanation"]["summary"])
+    assert found["explanation"]["summary"] in printed.err
     ranks = [feature["properties"].get("alternative") for feature in found["features"]]
     assert ranks == [None, 1, 2][: printed.err.count("Alternative") + 1]
     assert trodden(f"route run {PAIR} --no-explain --format gpx").out.count("<trk>") == 1

@@ -10,15 +10,19 @@ import pytest
 
 from trodden.costs.conditions import read_calendar
 from trodden.costs.contexts import Contexts
-from trodden.costs.streets import way_keys
+from trodden.costs.learned import Model
+from trodden.costs.streets import all_street_terms, way_keys
 from trodden.costs.values import starting_costs
 from trodden.errors import InputError
 from trodden.maps import open_map
 from trodden.privacy.accounting import epsilon_of
 from trodden.roads.layers import Layers
 from trodden.route_pairs import read_pairs
+from trodden.route_task import read_broadcast
 from trodden.run import Run
 from trodden_server.budget_statement import state_budget
+from trodden_server.learning import Crowd, RouteLearning
+from trodden_server.margins import Step, feature_errors
 from trodden_server.shrinkage import ShrunkSum
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks, write_town
 
@@ -217,3 +221,56 @@ def test_a_new_city_starts_from_others_leaves_them_alone_and_reports_their_priva
             few.drop(columns=["mode", "time"]),
             Config(mode="bike", start_from=first),
         )
+
+
+def test_what_chance_explains_among_few_trips_shrinks_away_without_any_noise():
+    chance, signal = np.random.default_rng(0).normal(0, 0.002, 400), np.full(400, 0.01)
+    empty, full = (ShrunkSum(400, sampling=400 * 0.002**2) for _ in range(2))
+    for _ in range(8):
+        empty.add(chance, 0, 1.0)
+        full.add(signal + chance, 0, 1.0)
+    assert empty.value.std() < 0.15 * 8 * 0.002
+    assert full.value.mean() == pytest.approx(8 * 0.01, rel=0.06)
+
+
+def test_a_turn_has_its_own_term_only_from_one_way_and_direction_into_the_other(town):
+    terms, key, turns = all_street_terms(town.roads), way_keys(town.roads), town.roads.turns
+    rng = np.random.default_rng(0)
+    terms = terms.only(np.sort(rng.choice(terms.size, 300, replace=False)))
+    values = rng.normal(size=terms.size).round(2)
+    plain = Model(profile=town.roads.profile, weights={})
+    model = Model.model_validate_json(plain.with_terms(terms, values).model_dump_json())
+    by_pair = dict(zip(map(tuple, terms.turn_keys.tolist()), values[terms.of_ways :], strict=True))
+    pairs = zip(key[turns.from_edge], key[turns.to_edge], strict=True)
+    factors = np.exp([by_pair.get(pair, 0) for pair in pairs])
+    assert (factors != 1).sum() > 100
+    expected_s = starting_costs(town.roads).turn_s * factors
+    assert model.costs_on(town)[0].turn_s == pytest.approx(expected_s, rel=1e-5)
+
+
+def test_a_resumed_run_keeps_the_directions_that_it_began_with(town, tmp_path):
+    def projection(noise):
+        config, crowd = Config(feature_outer_loops=1), Crowd(100, noise)
+        learning = RouteLearning(town, config, crowd, basis_file=tmp_path / "basis.npz")
+        learning.step(None)
+        return read_broadcast(learning.parameters(), town.roads.profile).projection
+
+    assert np.array_equal(projection(0.02), projection(0.01))
+    (tmp_path / "basis.npz").write_bytes(b"PK")
+    with pytest.raises(InputError, match=r"basis\.npz is damaged"):
+        projection(0.02)
+
+
+@pytest.mark.parametrize("stiffness", [0.0, 6.0])
+def test_margins_hold_the_real_spread_and_are_under_twice_as_wide(stiffness):
+    rng, identity = np.random.default_rng(0), np.eye(40)
+    ends, stated = [], []
+    for _ in range(30):
+        weights, steps, trail = np.zeros(40), {}, []
+        for number in range(12):
+            direction = stiffness * (0.015 - weights) + rng.normal(0, 0.02, 40)
+            steps[number] = Step(direction, 0.02, 0.07 * identity / (1 + number) ** 0.5, identity)
+            trail.append(weights := weights + direction @ steps[number].to_move)
+        ends.append(np.mean(trail[8:], axis=0))
+        stated.append(feature_errors(steps, 12, rng).std())
+    assert 0.85 < np.mean(stated) / np.std(ends, axis=0).mean() < 2

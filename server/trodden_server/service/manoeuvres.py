@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Bools, Floats, Ints, kernel
+from trodden.arrays import Bools, Floats, Ints, inner_kernel, kernel
 from trodden.roads.network import Passage, Roads
 from trodden.roads.sphere import bearing
 from trodden.roads.turns import HEADING_OVER_M, TURN_DEGREES
@@ -139,7 +139,7 @@ def _vehicle(passage: int) -> int:
     return 1 if passage == Passage.FERRY.value else 2
 
 
-@kernel
+@inner_kernel
 def _away_from_end(roads: Junctions, edge: int, from_first_point: bool) -> int:
     """The heading of an edge's segment from one of its ends, past the kinks at the junction."""
     first, last = (

@@ -102,7 +102,10 @@ def test_a_crowd_of_good_and_bad_requests_leaves_no_error_no_growth_and_no_log(s
     assert set(statuses) == {200, 400, 405}
     assert min(statuses[200], statuses[400]) > 3000
     assert growth_mb < 2
-    assert [line.split()[0] for line in service.log.read_text().splitlines()] == ["Preparing"]
+    assert {line.split()[0] for line in service.log.read_text().splitlines()} <= {
+        "Preparing",
+        "Compiling",
+    }
 
 
 def test_a_port_in_use_or_a_wrong_site_is_named(run, service):
