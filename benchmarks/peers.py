@@ -1,4 +1,4 @@
-"""OSRM and Valhalla, called in the environment that `make bench` builds for them.
+"""The routing peers, called in the environment that `make bench` builds for them.
 
 Places go in as rows of latitude and longitude, as for our planner. A route comes back as rows of
 longitude and latitude, and has no rows where the engine finds none.
@@ -93,6 +93,15 @@ class Valhalla:
         return _lines(_ask("route_valhalla", folder=self._folder, pairs=pairs))
 
 
+def ask_graph_peer(job, **arrays):
+    """The answer of a job in `graph_worker.py`."""
+    with tempfile.TemporaryDirectory() as folder:
+        request, answer = Path(folder) / "request.npz", Path(folder) / "answer.npz"
+        np.savez(request, **arrays)
+        _in_peers_environment(WORKER.with_name("graph_worker.py"), job, request, answer)
+        return dict(np.load(answer))
+
+
 def version(package):
     """The pinned version of one of the peers' packages."""
     return dict(line.split("==") for line in LOCK.read_text().split())[package]
@@ -113,17 +122,20 @@ def _cached(engine, inputs, build):
 
 
 def _ask(job, **arguments):
-    if not PYTHON.exists():
-        sys.exit("OSRM and Valhalla are not installed. Run `make build/peers/ready`.")
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder) / "answer.json"
-        # Isolated, so that our PYTHONPATH does not reach the other interpreter.
-        command = [PYTHON, "-I", WORKER, job, answer]
-        request = json.dumps(arguments, default=str)
-        done = subprocess.run(command, input=request, text=True, capture_output=True)
-        if done.returncode:
-            raise RuntimeError(f"{job} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        _in_peers_environment(WORKER, job, answer, request=json.dumps(arguments, default=str))
         return json.loads(answer.read_text())
+
+
+def _in_peers_environment(script, job, *files, request=""):
+    if not PYTHON.exists():
+        sys.exit("The peers are not installed. Run `make build/peers/ready`.")
+    # Isolated, so that our PYTHONPATH does not reach the other interpreter.
+    command = [PYTHON, "-I", script, job, *files]
+    done = subprocess.run(command, input=request, text=True, capture_output=True)
+    if done.returncode:
+        raise RuntimeError(f"{job} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
 
 
 def _osm_suffix(osm):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 # Each script, with the figures that it records. Either kind of name selects it.
 BENCHMARKS = {
-    "query_vs_routingkit": [],
+    "against_routingkit": ["query_vs_routingkit", "customize_vs_routingkit"],
+    "alternatives_vs_aequilibrae": [],
+    "whole_run": ["training_vs_osrm_match", "two_cores_vs_one", "help_seconds", "route_seconds"],
     "secure_sum_vs_flower": [],
     "route_quality": [
         f"{city}_{figure}{ending}"

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from trodden import route_task
-from trodden.arrays import Floats
+from trodden.arrays import Floats, Ints
 from trodden.costs.objective import Choices
 from trodden.roads.sphere import lengths
-from trodden.route_task import STREETS_SHARE, ZONES_SHARE, Broadcast, Header
+from trodden.route_task import STREETS_SHARE, ZONES_SHARE, Broadcast
 from trodden.routing.alternatives import distinct, through
 from trodden.routing.router import between_each
 from trodden_client.atlas import Atlas, OuterLoop
@@ -78,7 +78,8 @@ class RouteGradient:
 
     def _score_alternatives(self, loop: OuterLoop) -> _Scored:
         header, roads = loop.header, self._atlas.map.roads
-        trips = _trips_for(self._trips, header)
+        wanted = header.method.trips_per_person
+        trips = self._trips.take(chosen_trips(self._trips.size, wanted, header.outer_loop))
         origins, destinations = trips.ends(roads)
         mirror, context = Mirror(roads, trips), header.calendar.context_at(trips.start_s)
         effort = _SHARE_OF_ALTERNATIVES_FOR_MANY if self._trips.size >= _MANY_TRIPS else 1.0
@@ -104,12 +105,11 @@ class RouteGradient:
         )
 
 
-def _trips_for(trips: Trips, header: Header) -> Trips:
-    """Trips spread evenly over all that the person has, and other ones in each outer loop."""
-    wanted = header.method.trips_per_person
-    if trips.size <= wanted:
-        return trips
-    return trips.take((np.arange(wanted) * trips.size // wanted + header.outer_loop) % trips.size)
+def chosen_trips(count: int, wanted: int, outer_loop: int) -> Ints:
+    """Trips spread evenly over all that a person has, and other ones in each outer loop."""
+    if count <= wanted:
+        return np.arange(count)
+    return (np.arange(wanted) * count // wanted + outer_loop) % count
 
 
 def _ends_by_zone(ends: Floats, zones: Floats) -> Floats:

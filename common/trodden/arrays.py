@@ -1,7 +1,11 @@
 """The array types, runs of rows within flat arrays, and the decorator that compiles a kernel."""
 
+import hashlib
 import logging
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -39,7 +43,7 @@ event.register("numba:compile", _CompileNotice())
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use, keep the result on disk, and release the GIL while it runs."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def inner_kernel(function: _Function) -> _Function:
@@ -47,8 +51,25 @@ def inner_kernel(function: _Function) -> _Function:
 
     Counting is atomic, so in a function that is called often it slows every thread.
     """
-    compile_it = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: _Function, **options: bool) -> _Function:
+    # numba names its files after the function. It would not notice a change in another module, and
+    # fails on the files of an earlier version that name a type which has since gone.
+    function.__qualname__ += f"_{_version_of(function.__module__)}"
+    compile_it = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
     return cast(_Function, compile_it(function))
+
+
+@cache
+def _version_of(name: str) -> str:
+    """A digest of one of our modules, and of those whose types and functions it has imported."""
+    module = sys.modules[name]
+    origins = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
+    used = sorted(each for each in origins - {name} if each.startswith("trodden"))
+    source = Path(module.__file__ or "").read_bytes() + "".join(map(_version_of, used)).encode()
+    return hashlib.sha256(source).hexdigest()[:8]
 
 
 def offsets(counts: Ints) -> NDArray[np.int64]:

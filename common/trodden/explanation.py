@@ -87,7 +87,7 @@ class Explainer:
             for number in np.unique(name[(name > 0) & (term != 0)]).tolist():
                 has = name == number
                 factor = math.exp(np.average(term[has], weights=np.abs(more_m[has]) + 1e-9))
-                words = f"{roads.names[number]}, which feels {feels(factor)} than its like"
+                words = f"{roads.names[number]}, which feels {feels(factor)} than similar streets"
                 kinds.append((has, factor, words))
         for has, factor, words in kinds:
             extra_m = more_m @ has
@@ -106,8 +106,8 @@ class Explainer:
             if own < other:
                 times = {0: "never", 1: "once", 2: "twice"}
                 words = (
-                    f"{turn.label[:1].upper()}{turn.label[1:]}, which costs {turn.cost_s:.0f} s: "
-                    f"{times.get(own, f'{own} times')} instead of {times.get(other, other)}"
+                    f"{turn.label[:1].upper()}{turn.label[1:]}: {times.get(own, f'{own} times')} "
+                    f"instead of {times.get(other, other)}, at {turn.cost_s:.0f} s each"
                 )
                 yield _Cause(words, np.r_[0 * has, has * np.where(is_own, -1, 1) * turn.cost_s])
 

@@ -383,3 +383,21 @@ def test_a_run_with_contexts_from_another_routes_by_each_pairs_time(trodden):
     assert all(
         word in printed for word in ("Shortest", "Fastest", "Under 2 km", "resampling people")
     )
+
+
+def test_help_and_route_load_no_heavy_library(trained):
+    for command, heavy in (("--help", "numpy"), (f"route run {PAIR}", "torch|flwr|pandas")):
+        words = [sys.executable, "-X", "importtime", "-m", "trodden_cli", *command.split()]
+        done = subprocess.run(words, cwd=trained[0], capture_output=True, text=True, check=True)
+        assert "typer" in done.stderr
+        assert not re.search(rf"\| +({heavy})\n", done.stderr)
+
+
+def test_only_the_run_that_compiles_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    program = (
+        "import numpy, trodden.roads.sphere as sphere, trodden_cli.terminal as terminal;"
+        "terminal.show_logs(); sphere.to_lon_lat(sphere.from_lon_lat(numpy.zeros((1, 2))))"
+    )
+    runs = (subprocess.run([sys.executable, "-c", program], capture_output=True) for _ in "12")
+    assert [(run.returncode, run.stderr.count(b"Compiling")) for run in runs] == [(0, 1), (0, 0)]

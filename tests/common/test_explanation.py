@@ -35,7 +35,10 @@ def test_the_feature_that_made_the_difference_is_named_and_its_twin_is_not():
 
 def test_a_street_with_a_cost_of_its_own_is_named():
     found = compared({"name": "High Street"}, {}, streets={4: (0.7, 0.0)})
-    assert found.reasons[0] == "1.0 km less on High Street, which feels 101% longer than its like"
+    assert (
+        found.reasons[0]
+        == "1.0 km less on High Street, which feels 101% longer than similar streets"
+    )
 
 
 def test_the_fastest_route_needs_no_reason():
@@ -52,8 +55,7 @@ def test_fewer_turns_are_a_reason():
     )
     found = Explainer(run.planner).compare(lat_lon(-50, 0), lat_lon(510, 195))
     assert found.route.distance_m > found.fastest.distance_m + 200
-    assert found.reasons[0].startswith("A left turn, which costs 12")
-    assert found.reasons[0].endswith("never instead of once")
+    assert found.reasons[0].startswith("A left turn: never instead of once, at 12")
 
 
 def test_alternatives_are_good_different_and_free_of_loops(town):

@@ -51,7 +51,6 @@ class Metric(NamedTuple):
     turn_ticks: Ints
     first: Ints
     step: Ints  # ticks << 32 | the higher node
-    lower: Ints
     halves: Ints  # (arcs, 2): the two arcs that a shortcut stands for, or (IS_TURN, the turn)
 
 
@@ -76,8 +75,7 @@ def customize(hierarchy: Hierarchy, turns: Turns, costs: Sequence[Costs]) -> lis
     _relax_from_below(first, head, rows, origin, shift, width)
     begins = offsets(_relax_from_above(first, head, rows, width)[: len(costs)])
     starts = np.empty((len(costs), 2 * len(first) - 1), np.uint32)
-    step, lower = np.empty(begins[-1], np.int64), np.empty(begins[-1], np.uint32)
-    arcs = step, lower, np.empty((begins[-1], 2), np.uint32)
+    arcs = np.empty(begins[-1], np.int64), np.empty((begins[-1], 2), np.uint32)
     _gather(first, head, rows, origin, shift, width, begins, starts, *arcs)
     return [
         Metric(edge_ticks[lane], turn_ticks[lane], starts[lane], *(each[part] for each in arcs))
@@ -172,7 +170,6 @@ def _gather(
     begins: Ints,
     starts: Ints,
     step: Ints,
-    lower: Ints,
     halves: Ints,
 ) -> None:
     """List each lane's unmarked arcs. Their cells then hold their numbers, for the arcs above."""
@@ -187,15 +184,16 @@ def _gather(
             while waiting:
                 lane, waiting = lowest_bit(waiting), waiting & waiting - one
                 column, arc = is_down * lanes + lane, np.uint64(begins[lane] + sizes[lane])
-                step[arc], lower[arc] = np.int64(rows[link, column]) << 31 | head[link], node
+                step[arc] = np.int64(rows[link, column]) << 31 | head[link]
                 rows[link, column] = sizes[lane]
                 sizes[lane] += 1
                 near = np.uint64(origin[link, column]) >> np.uint64(shift)
                 gap = np.uint64(origin[link, column]) & gap_bits
-                if gap:
-                    halves[arc, 0] = rows[near + gap * is_down, lanes + lane]
-                    halves[arc, 1] = rows[near + gap * (one - is_down), lane]
-                else:
-                    halves[arc, 0], halves[arc, 1] = IS_TURN, near
+                # Read whatever the origin is, since a branch here is often guessed wrong.
+                below = near if gap else link
+                down = rows[below + gap * is_down, lanes + lane]
+                up = rows[below + gap * (one - is_down), lane]
+                halves[arc, 0] = down if gap else np.uint32(IS_TURN)
+                halves[arc, 1] = up if gap else np.uint32(near)
     for lane in range(len(starts)):
         starts[lane, -1] = sizes[lane]

@@ -1,7 +1,7 @@
 """The query kernels: two upward searches along the elimination tree, then unpacking.
 
 A label is `ticks << 32 | origin`: the cost from the route's start to the start of an edge (or from
-there to the route's end), and the arc that gave it. Where a search began, the origin is instead
+there to the route's end), and the node that gave it. Where a search began, the origin is instead
 `SEED` plus the number of the place, among the point's places, that it began at.
 """
 
@@ -203,9 +203,25 @@ def meet(metric: Metric, scratch: Scratch, listed: int, best: int, slack: int) -
 
 @inner_kernel
 def _relax(metric: Metric, labels: Ints, side: int, ticks: int) -> None:
+    label = ticks << 32 | np.int64(side) >> 1
     for arc in range(metric.first[side], metric.first[side + np.uint64(1)]):
         head = np.uint32(metric.step[arc])
-        labels[head] = min(labels[head], (ticks << 32) + metric.step[arc] - head + arc)
+        labels[head] = min(labels[head], label + metric.step[arc] - head)
+
+
+@inner_kernel
+def _way_down(
+    metric: Metric, labels: Ints, node: int, is_backward: int, arcs: Ints, size: int
+) -> tuple[int, int]:
+    """Add the arcs that led a search to a node, last first. Gives the new size, and its seed."""
+    lower = labels[node] & ORIGIN_BITS
+    while lower < SEED:
+        arc = np.int64(metric.first[2 * lower + is_backward])
+        while metric.step[arc] & ORIGIN_BITS != node:
+            arc += 1
+        arcs[size], size = arc, size + 1
+        node, lower = lower, labels[lower] & ORIGIN_BITS
+    return size, lower - SEED
 
 
 @inner_kernel
@@ -214,19 +230,11 @@ def unpack(metric: Metric, scratch: Scratch, meeting: int) -> tuple[int, int, in
 
     Gives their count, the places at its two ends, and how many come before the node.
     """
-    stack, path, halves, depth = scratch.stack, scratch.path, metric.halves, 0
-    end = scratch.backward[meeting] & ORIGIN_BITS
-    while end < SEED:
-        path[depth] = end
-        depth += 1
-        end = scratch.backward[metric.lower[end]] & ORIGIN_BITS
-    for position in range(depth):  # The last arc of the route goes to the bottom of the stack.
-        stack[position] = path[depth - 1 - position]
-    start, after = scratch.forward[meeting] & ORIGIN_BITS, depth
-    while start < SEED:
-        stack[depth] = start
-        depth += 1
-        start = scratch.forward[metric.lower[start]] & ORIGIN_BITS
+    stack, path, halves = scratch.stack, scratch.path, metric.halves
+    after, end = _way_down(metric, scratch.backward, meeting, 1, path, 0)
+    for position in range(after):  # The last arc of the route goes to the bottom of the stack.
+        stack[position] = path[after - 1 - position]
+    depth, start = _way_down(metric, scratch.forward, meeting, 0, stack, after)
     length = before = 0
     while depth and length < len(path):
         before += depth > after
@@ -239,7 +247,7 @@ def unpack(metric: Metric, scratch: Scratch, meeting: int) -> tuple[int, int, in
             arc = halves[arc, 0]
         path[np.uint64(length)] = halves[arc, 1]
         length += 1
-    return length, start - SEED, end - SEED, before
+    return length, start, end, before
 
 
 @inner_kernel

@@ -60,7 +60,7 @@ def _tiles(run: Run) -> Html:
             f"{sum(each.devices > 0 for each in run.rounds)} of {len(run.rounds)}",
             "rounds gave a sum",
         ),
-        (f"{gain.value:+.3f}" if gain else "None", f"mirror score{margin}"),
+        (f"{gain.value:+.3f}" if gain else "None", f"gain in score{margin}"),
         (f"{privacy.epsilon:.3g}", "epsilon") if privacy.private else ("None", "privacy"),
     ]
     cells = (tag("div", tag("b", figure), label) for figure, label in tiles)

@@ -1,0 +1,102 @@
+"""A whole private San Francisco run through the command: on one core, on two, and against OSRM."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from figures import DATA, record
+from peers import Osrm
+from trodden.config import Config
+from trodden.maps import open_map
+from trodden_client.gradient import chosen_trips
+from trodden_server.learning import TRIPS_FOR_FEATURES
+from trodden_sim.population import read_trips
+
+CITY = DATA / "san-francisco"
+TRODDEN = [sys.executable, "-m", "trodden_cli"]
+PAIR = ["--from", "37.776,-122.417", "--to", "37.795,-122.394"]
+MATCHED, RADIUS_M, STARTS = 2000, 5.0, 7
+
+
+def spent(work):
+    """The wall time of some work, and the CPU time of the processes that it runs."""
+
+    def clocks():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return np.array([time.perf_counter(), usage.ru_utime + usage.ru_stime])
+
+    began = clocks()
+    work()
+    return clocks() - began
+
+
+def command(*words, cores=2):
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, allowed)}
+    return spent(
+        lambda: subprocess.run([*TRODDEN, *words], check=True, capture_output=True, **pinned)
+    )
+
+
+def trips_used():
+    """How many different trips the rounds of a run at epsilon 1 look at."""
+    config, roads = Config(), open_map(CITY / "roads.osm.pbf").roads
+    wanted = [config.method.trips_per_person] * config.rounds
+    wanted[: config.feature_rounds] = [TRIPS_FOR_FEATURES] * config.feature_rounds
+    return sum(
+        len({trip for loop, n in enumerate(wanted) for trip in chosen_trips(trips.size, n, loop)})
+        for trips in read_trips(CITY / "train.parquet", roads, config)
+    )
+
+
+def matching_s():
+    """OSRM's CPU time for one trip, less that of starting up."""
+    fixes = pd.read_parquet(CITY / "train.parquet")
+    drawn = np.random.default_rng(0).choice(fixes["trip"].unique(), MATCHED, replace=False)
+    fixes = fixes[fixes["trip"].isin(drawn)].assign(radius_m=RADIUS_M)
+    fixes["time"] = (fixes["time"] - fixes["time"].min()).dt.total_seconds()
+    traces = [
+        rows[["lon", "lat", "time", "radius_m"]].to_numpy() for _, rows in fixes.groupby("trip")
+    ]
+    osrm = Osrm(CITY / "roads.osm.pbf")
+    return (spent(lambda: osrm.match(traces)) - spent(lambda: osrm.match([])))[1] / MATCHED
+
+
+def main():
+    used, each_s = trips_used(), matching_s()
+    inputs = ["--map", CITY / "roads.osm.pbf", "--tracks", CITY / "train.parquet"]
+    with tempfile.TemporaryDirectory() as folder:
+        run = Path(folder) / "run"
+        (two_s, cpu_s), (one_s, _) = (
+            command("simulate", *inputs, "--out", run, cores=cores) for cores in (2, 1)
+        )
+        for name, words in (("help", ["--help"]), ("route", ["route", run, *PAIR])):
+            record(
+                f"{name}_seconds",
+                np.median([command(*words)[0] for _ in range(STARTS)]),
+                f"Wall time of `trodden {words[0]}` as a new process, the median of {STARTS}.",
+            )
+    record(
+        "two_cores_vs_one",
+        one_s / two_s,
+        f"Wall time of `trodden simulate` on San Francisco at epsilon 1, start-up and report "
+        f"included: {one_s:.0f} s on one core and {two_s:.0f} s on two.",
+    )
+    record(
+        "training_vs_osrm_match",
+        used * each_s / cpu_s,
+        f"That run took {cpu_s:.0f} s of CPU on two cores and used {used:,} different trips. OSRM "
+        f"took {1e3 * each_s:.1f} ms to map-match each of {MATCHED:,} drawn at random, with a "
+        f"radius of {RADIUS_M:g} m, which makes {used * each_s:.0f} s for those.",
+    )
+
+
+if __name__ == "__main__":
+    main()
