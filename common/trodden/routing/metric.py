@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints, kernel, offsets
+from trodden.arrays import Floats, Ints, inner_kernel, kernel, offsets
 from trodden.costs.values import Costs
 from trodden.roads.network import Turns
 from trodden.routing.hierarchy import Hierarchy
@@ -73,7 +73,10 @@ def customize(hierarchy: Hierarchy, turns: Turns, costs: Sequence[Costs]) -> lis
     origin = np.empty(rows.shape, np.uint32 if is_narrow else np.uint64)
     _put_turns(hierarchy.turn_arc, turns.from_edge, edge_ticks, turn_ticks, rows, origin, shift)
     _relax_from_below(first, head, rows, origin, shift, width)
-    begins = offsets(_relax_from_above(first, head, rows, width)[: len(costs)])
+    by_pattern = _relax_from_above(first, head, rows, width)
+    begins = offsets(
+        by_pattern @ (np.arange(len(by_pattern))[:, None] >> np.arange(len(costs)) & 1)
+    )
     starts = np.empty((len(costs), 2 * len(first) - 1), np.uint32)
     arcs = np.empty(begins[-1], np.int64), np.empty((begins[-1], 2), np.uint32)
     _gather(first, head, rows, origin, shift, width, begins, starts, *arcs)
@@ -109,7 +112,7 @@ def _put_turns(
             rows[link, column + lane], origin[link, column + lane] = 2 * ticks, turn << shift
 
 
-@kernel
+@inner_kernel
 def _relax_from_below(
     first: Ints, head: Ints, rows: Ints, origin: Ints, shift: int, width: Width
 ) -> None:
@@ -139,9 +142,10 @@ def _relax_from_below(
 def _relax_from_above(first: Ints, head: Ints, rows: Ints, width: Width) -> Ints:
     """Lower each arc to the true distance between its ends, and so mark it (perfect customisation).
 
-    Gives the number of arcs in each lane that stay unmarked.
+    Gives the number of arcs that stay unmarked in just the lanes of each pattern of bits.
     """
-    one, counts = np.uint64(1), np.zeros(len(width), np.int64)
+    one, lanes = np.uint64(1), np.uint64(len(width) // 2)
+    by_pattern = np.zeros(one << lanes, np.int64)
     for node in range(len(first) - 2, -1, -1):
         end = np.uint64(first[node + 1])
         for near in range(np.uint64(first[node]), end):
@@ -154,9 +158,9 @@ def _relax_from_above(first: Ints, head: Ints, rows: Ints, width: Width) -> Ints
                 store(rows, far, least(other, odd_plus(direct, across)))
                 best = least(best, odd_plus(other, swapped(across)))
             store(rows, near, best)
-            for column in range(len(width)):
-                counts[column] += ~rows[near, column] & 1
-    return counts[: len(width) // 2] + counts[len(width) // 2 :]
+            by_pattern[even_bits(best) >> lanes] += 1
+            by_pattern[even_bits(best) & (one << lanes) - one] += 1
+    return by_pattern
 
 
 @kernel
@@ -183,12 +187,11 @@ def _gather(
             waiting = even_bits(load(rows, link, width)) >> is_down * lanes & (one << lanes) - one
             while waiting:
                 lane, waiting = lowest_bit(waiting), waiting & waiting - one
-                column, arc = is_down * lanes + lane, np.uint64(begins[lane] + sizes[lane])
+                column, number = is_down * lanes + lane, sizes[lane]
+                arc, code = np.uint64(begins[lane] + number), np.uint64(origin[link, column])
                 step[arc] = np.int64(rows[link, column]) << 31 | head[link]
-                rows[link, column] = sizes[lane]
-                sizes[lane] += 1
-                near = np.uint64(origin[link, column]) >> np.uint64(shift)
-                gap = np.uint64(origin[link, column]) & gap_bits
+                rows[link, column], sizes[lane] = number, number + 1
+                near, gap = code >> np.uint64(shift), code & gap_bits
                 # Read whatever the origin is, since a branch here is often guessed wrong.
                 below = near if gap else link
                 down = rows[below + gap * is_down, lanes + lane]
