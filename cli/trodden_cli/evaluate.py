@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from trodden.errors import InputError
 from trodden_cli import options
 from trodden_cli.terminal import print_json, say, working, write_page
 
@@ -23,8 +22,6 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a run's routes against tracks, beside the shortest, fastest and starting ones."""
-    if out and out.resolve().is_relative_to(run.resolve()):
-        raise InputError(f"{out} would show tracks, so it cannot be in the run. Name another.")
     with working("Scoring"):
         from trodden.config import load_config
         from trodden.run import Run

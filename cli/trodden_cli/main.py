@@ -21,7 +21,7 @@ from trodden_cli import (
     simulate,
     tracks,
 )
-from trodden_cli.terminal import show_logs
+from trodden_cli.terminal import notify, show_logs
 
 app = typer.Typer(
     help="Learn what roads really cost people, from tracks that never leave their devices.",
@@ -55,5 +55,5 @@ def main() -> None:
     try:
         app(prog_name="trodden")
     except TroddenError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        notify(f"Error: {error}")
         sys.exit(2)

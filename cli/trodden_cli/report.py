@@ -21,7 +21,8 @@ def report(
         opened, out = Run.open(run), out or run / REPORT
         from trodden_server.report import report_page
 
-        write_file(out, report_page(opened).encode(), sources=stored_files(run))
+        page, is_secret = report_page(opened).encode(), not opened.privacy.private
+        write_file(out, page, sources=stored_files(run), private=is_secret)
     if as_json:
         print_json({"out": out, "privacy": opened.privacy.headline})
     else:

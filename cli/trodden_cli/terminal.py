@@ -1,6 +1,7 @@
 """Results go to stdout; progress and notices go to stderr. No text is read as markup."""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,17 +16,23 @@ from rich.table import Table
 from trodden.errors import InputError
 from trodden.files import write_private
 
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def say(text: str = "") -> None:
     """One line or paragraph, unbroken so that a command in it can be copied."""
-    _out.print(text, soft_wrap=True)
+    _out.print(_plain(text), soft_wrap=True)
 
 
 def notify(text: str) -> None:
-    _err.print(text, soft_wrap=True)
+    _err.print(_plain(text), soft_wrap=True)
+
+
+def _plain(text: str) -> str:
+    """A name from a map or a file must not steer the terminal."""
+    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 class _Notices(logging.Handler):
@@ -54,7 +61,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for position, heading in enumerate(headings):
         table.add_column(heading, justify="right" if position else "left")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(_plain, row))
     _out.print(table)
 
 
@@ -64,7 +71,7 @@ def print_facts(title: str, facts: Iterable[tuple[str, str]]) -> None:
     table.add_column(style="dim", min_width=20)
     table.add_column(overflow="fold")
     for fact in facts:
-        table.add_row(*fact)
+        table.add_row(*map(_plain, fact))
     _out.print(f"\n{title}", style="bold")
     _out.print(table)
 
@@ -107,5 +114,7 @@ def write_file(
 
 def write_page(path: Path, page: str, tracks: Path, *sources: Path | None) -> None:
     """A page that shows tracks, for its owner alone. It may replace a page in their folder."""
+    if any((folder / "privacy.json").exists() for folder in path.resolve().parents):
+        raise InputError(f"{path} would show tracks, so it cannot be in a run. Name another.")
     kept = None if path.suffix == ".html" and tracks.is_dir() else tracks
     write_file(path, page.encode(errors="replace"), sources=[kept, *sources], private=True)

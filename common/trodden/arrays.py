@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -64,12 +65,10 @@ def _compiled(function: _Function, **options: bool) -> _Function:
 
 @cache
 def _version_of(name: str) -> str:
-    """A digest of one of our modules, and of those whose types and functions it has imported."""
-    module = sys.modules[name]
-    origins = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
-    used = sorted(each for each in origins - {name} if each.startswith("trodden"))
-    source = Path(module.__file__ or "").read_bytes() + "".join(map(_version_of, used)).encode()
-    return hashlib.sha256(source).hexdigest()[:8]
+    """A digest of one of our modules, and of all those that it imports from at its top."""
+    source = Path(sys.modules[name].__file__ or "").read_text("utf-8")
+    used = re.findall(r"^from (trodden[\w.]*\.\w+) import", source, re.MULTILINE)
+    return hashlib.sha256("".join([source, *map(_version_of, used)]).encode()).hexdigest()[:8]
 
 
 def offsets(counts: Ints) -> NDArray[np.int64]:

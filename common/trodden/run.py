@@ -119,7 +119,8 @@ class Run:
         check_destination(folder)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".trodden-") as scratch:
             draft = Path(scratch) / "run"
-            draft.mkdir()
+            # A model that is not private is kept from the machine's other users, as tracks are.
+            draft.mkdir(mode=0o777 if self.privacy.private else 0o700)
             manifest = _Manifest(config=self.config, rounds=self.rounds, noise=self.noise)
             for name, part in (("run", manifest), ("model", self.model), ("privacy", self.privacy)):
                 (draft / f"{name}.json").write_text(part.model_dump_json(indent=2), "utf-8")

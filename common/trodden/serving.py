@@ -11,7 +11,11 @@ from trodden.errors import InputError
 
 # Several times the address of a route through 500 points with every option.
 LARGEST_HEAD = 60_000
-TOO_LARGE = f'{{"code":"TooBig","message":"A request may have {LARGEST_HEAD} bytes at most."}}'
+_REFUSAL = f'{{"code":"TooBig","message":"A request may have {LARGEST_HEAD} bytes at most."}}'
+_TOO_LARGE = (
+    "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n"
+    f"content-length: {len(_REFUSAL)}\r\n\r\n{_REFUSAL}"
+).encode()
 
 
 class _BoundedProtocol(HttpToolsProtocol):
@@ -25,7 +29,8 @@ class _BoundedProtocol(HttpToolsProtocol):
             if self.transport.is_closing():
                 return
             if not room:
-                self.send_400_response(TOO_LARGE)
+                self.transport.write(_TOO_LARGE)
+                self.transport.close()
                 return
             self._feed(data[:room])
             data = data[room:]
@@ -37,7 +42,9 @@ class _BoundedProtocol(HttpToolsProtocol):
         super().data_received(data)
 
     def on_headers_complete(self) -> None:
-        self._head_size = None
+        # A body in chunks goes on being counted, since uvicorn keeps the headers that follow it.
+        if all(name != b"transfer-encoding" for name, _ in self.headers):
+            self._head_size = None
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:

@@ -129,6 +129,7 @@ def test_one_person_gets_a_command_that_works_and_an_earlier_run_is_kept(trodden
     printed = trodden(refusal.err.splitlines()[-1].strip().removeprefix("trodden"))
     assert "NOT PRIVATE" in printed.out
     assert re.search(r"a left turn costs \d+ s", printed.out)
+    assert Path("run").stat().st_mode & 0o077 == 0 < Path("run.earlier-1").stat().st_mode & 0o077
     assert (read_privacy("run").private, read_privacy("run.earlier-1").private) == (False, True)
     for command in (
         f"route run {PAIR}",
@@ -167,7 +168,7 @@ def test_too_few_people_are_told_so_before_training(trodden):
         (f"route run {PAIR} --out run/model.json", "would overwrite an input"),
         ("budget report run --out run/privacy.json", "would overwrite an input"),
         ("report run --out run/model.json", "would overwrite an input"),
-        ("evaluate run --tracks town/tracks.parquet --out run/a.html", "cannot be in the run"),
+        ("evaluate run --tracks town/tracks.parquet --out run/a.html", "cannot be in a run"),
         (f"route run {PAIR} --alternatives 9", "0 to 3 alternatives"),
         (f"route run {PAIR} --format gpx --json", "GPX is not JSON"),
         ("budget plan --devices 2", "at least 3 devices"),
@@ -391,6 +392,11 @@ def test_help_and_route_load_no_heavy_library(trained):
         done = subprocess.run(words, cwd=trained[0], capture_output=True, text=True, check=True)
         assert "typer" in done.stderr
         assert not re.search(rf"\| +({heavy})\n", done.stderr)
+
+
+def test_control_codes_in_a_name_do_not_reach_the_terminal(trodden):
+    error = trodden(f"route '\x1b[31mrun' {PAIR}", exits=2).err
+    assert ("[31mrun" in error, "\x1b" in error) == (True, False)
 
 
 def test_only_the_run_that_compiles_says_so(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints
+from trodden.arrays import Bools, Floats, Ints
 from trodden.roads.network import Passage, Roads
 from trodden.roads.snapping import Snaps, snap
 
@@ -23,10 +23,23 @@ class Ends(NamedTuple):
         return Ends(self.starts.take(pairs), self.stops.take(pairs))
 
 
-def find_ends(roads: Roads, sources: Floats, targets: Floats) -> Ends:
+def find_legs(roads: Roads, points: Floats) -> Ends:
+    """A pair for each leg between successive points. One on the way must be left again, too."""
+    ends, edges = find_ends(roads, points[:-1], points[1:]), roads.edges
+    if len(points) == 2:
+        return ends
+    can_call = edges.can_arrive & (edges.can_leave | edges.is_copy)
+    calls = find_ends(roads, points[:-2], points[1:-1], can_call).stops
+    return Ends(ends.starts, ends.stops.replaced(np.arange(len(points) - 2), calls))
+
+
+def find_ends(
+    roads: Roads, sources: Floats, targets: Floats, can_stop: Bools | None = None
+) -> Ends:
     """On the main networks, unless an end of the pair is on an island."""
     edges = roads.edges
-    main = Ends(snap(roads, sources, edges.can_leave), snap(roads, targets, edges.can_arrive))
+    can_stop = edges.can_arrive if can_stop is None else can_stop
+    main = Ends(snap(roads, sources, edges.can_leave), snap(roads, targets, can_stop))
     away_m = np.array([end.nearest_m() for end in main])
     if away_m.max(initial=0) <= ISLAND_M:
         return main

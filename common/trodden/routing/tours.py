@@ -3,6 +3,9 @@
 import numpy as np
 
 from trodden.arrays import offsets
+from trodden.roads.network import Roads, points_on_edges
+from trodden.roads.snapping import Snaps
+from trodden.roads.sphere import lengths
 from trodden.routing.ends import Ends
 from trodden.routing.router import Router
 from trodden.routing.routes import Routes
@@ -11,7 +14,7 @@ from trodden.routing.routes import Routes
 _SAME_SPOT_M = 0.01
 
 
-def tour(router: Router, ends: Ends, *, may_turn_back: bool) -> Routes:
+def tour(roads: Roads, router: Router, ends: Ends, *, may_turn_back: bool) -> Routes:
     """The legs between successive points, each setting out from where the last one stopped.
 
     `ends` has a pair for each leg. A point on the way is met at its nearest spot, and unless the
@@ -19,7 +22,7 @@ def tour(router: Router, ends: Ends, *, may_turn_back: bool) -> Routes:
     least in all are found by dynamic programming.
     """
     inner = np.arange(len(ends.stops.first) - 2)
-    calls = ends.stops.take(inner).nearest(_SAME_SPOT_M)
+    calls = _at_one_spot(roads, ends.stops.take(inner))
     counts = np.diff(calls.first)
     if may_turn_back or not counts.all():
         return router.between(
@@ -50,3 +53,11 @@ def tour(router: Router, ends: Ends, *, may_turn_back: bool) -> Routes:
         before = came_from[number][place]
         chosen[number], place = first[number] + before * sizes[number + 1] + place, before
     return routes.take(chosen)
+
+
+def _at_one_spot(roads: Roads, places: Snaps) -> Snaps:
+    """Two roads can be equally near a point, and a route cannot jump between them."""
+    nearest = places.nearest(_SAME_SPOT_M)
+    spots = points_on_edges(roads.segments, roads.edges, nearest.edge, nearest.share)
+    first = np.repeat(nearest.first[:-1], np.diff(nearest.first))
+    return nearest.where(lengths(spots - spots[first]) <= _SAME_SPOT_M)

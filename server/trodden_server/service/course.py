@@ -19,7 +19,7 @@ class Course(NamedTuple):
     point: Floats
     calls: Ints  # The point at which each of the request's coordinates is met
     edge: Ints
-    turn: Ints  # That which is taken where the piece begins, or -1
+    is_turn: Bools  # Where the piece begins
     corner: Ints  # Among the map's points: the one that the piece heads for
     corner_behind: Ints
     so_far: Floats  # (points, 3): length, time and cost
@@ -55,10 +55,10 @@ def _chart(
     time_s: Floats,
     edge_s: Floats,
     turn_s: Floats,
-) -> tuple[Floats, Ints, Ints, Ints, Ints, Ints, Floats]:
+) -> tuple[Floats, Ints, Ints, Bools, Ints, Ints, Floats]:
     size = shapes.first[end] - shapes.first[begin] - (end - begin) + 1
     point, so_far = np.empty((size, 3)), np.zeros((size, 3))
-    edges, turns = np.empty(size, np.int64), np.full(size, -1)
+    edges, is_turn = np.empty(size, np.int64), np.zeros(size, np.bool_)
     corner, behind = np.empty(size, np.int64), np.empty(size, np.int64)
     calls, at = np.zeros(end - begin + 1, np.int64), 0
     for route in range(begin, end):
@@ -70,14 +70,13 @@ def _chart(
             for axis in range(3):
                 point[at, axis] = shapes.point[row, axis]
             if at:
-                is_new = step != shapes.step[row - 1]
+                is_new = is_turn[at] = step != shapes.step[row - 1]
                 share = shapes.share[row] - (0.0 if is_new else shapes.share[row - 1])
                 so_far[at, 0] = so_far[at - 1, 0] + share * length_m[edge]
                 so_far[at, 1] = so_far[at - 1, 1] + share * time_s[edge]
                 so_far[at, 2] = so_far[at - 1, 2] + share * edge_s[edge]
                 if is_new:
-                    turns[at] = routes.turn[step]
-                    so_far[at, 2] += turn_s[turns[at]]
+                    so_far[at, 2] += turn_s[routes.turn[step]]
             at += 1
         calls[route - begin + 1] = at - 1
-    return point, calls, edges, turns, corner, behind, so_far
+    return point, calls, edges, is_turn, corner, behind, so_far

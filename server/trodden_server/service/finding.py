@@ -6,7 +6,7 @@ from trodden.arrays import Bools, Floats
 from trodden.roads.network import Roads
 from trodden.roads.snapping import FURTHEST_ROAD_M, SLACK_M, Snaps, edges_within
 from trodden.roads.sphere import bearing
-from trodden.routing.ends import Ends, find_ends
+from trodden.routing.ends import Ends, find_legs
 from trodden.routing.router import Router
 from trodden.routing.routes import Routes
 from trodden.routing.tours import tour
@@ -18,7 +18,7 @@ FURTHEST_WITH_BEARING_M = 200.0
 
 def find_routes(roads: Roads, router: Router, query: Query, points: Floats) -> Routes:
     """For two points, the best route and its alternatives. For more, the legs between them."""
-    ends = find_ends(roads, points[:-1], points[1:])
+    ends = find_legs(roads, points)
     if query.bearings or query.radiuses_m:
         ends = Ends(
             _restricted(roads, ends.starts, query, points, roads.edges.can_leave, 0),
@@ -27,7 +27,7 @@ def find_routes(roads: Roads, router: Router, query: Query, points: Floats) -> R
     if len(points) > 2:
         straight = query.continue_straight
         straight = roads.profile.access.is_vehicle if straight is None else straight
-        routes = tour(router, ends, may_turn_back=not straight)
+        routes = tour(roads, router, ends, may_turn_back=not straight)
     else:
         routes = router.with_detours(*ends, query.alternatives)[1]
     if routes.found.all():

@@ -82,7 +82,7 @@ def manoeuvres(roads: Junctions, course: Course, begin: int, end: int) -> Ints:
             row[MOVE] = Move.DEPART.value if point == begin else Move.ARRIVE.value
             row[BEFORE] = row[AFTER] = heading
             row[ARMS:] = -1
-        elif course.turn[point + 1] >= 0:
+        elif course.is_turn[point + 1] or course.edge[point] != edge:
             row[MOVE] = _at_junction(roads, course.edge[point], edge, row, latest).value
         if row[MOVE] > Move.NONE.value:
             row[POINT], row[PASSAGE] = point, roads.passage[roads.segment[edge]]

@@ -192,3 +192,21 @@ def test_points_that_no_road_joins_have_no_route():
     with pytest.raises(RefusalError, match="No road joins") as refusal:
         through(build(nodes, {1: ([1, 2], STREET), 2: ([3, 4], STREET)}), [(9, 0), (9, 900)])
     assert refusal.value.code == "NoRoute"
+
+
+def test_a_waypoint_is_met_on_a_road_that_can_be_left_again():
+    nodes, ways = grid(4)
+    nodes |= {90: (200, -60)}
+    streets = build(nodes, ways | {90: ([5, 90], STREET | {"oneway": "yes"})})
+    found = through(streets, [(50, 0), (205, -50), (500, 0)])
+    assert found["routes"][0]["distance"] == pytest.approx(450, abs=1)
+
+
+def test_turning_back_at_a_silent_waypoint_is_told_and_never_jumps():
+    options = "?waypoints=0;2&continue_straight=false&steps=true&overview=full&geometries=geojson"
+    streets = build(*grid(3))
+    found = through(streets, [(20, 0), (150, 0), (30, 0)], options)
+    assert [move[1] for move in manoeuvres(found)] == [None, "uturn", None]
+    (route,) = through(streets, [(20, 0), (100, 100), (30, 200)], options)["routes"]
+    line = zip(*route["geometry"]["coordinates"], strict=True)
+    assert EARTH.line_length(*line) == pytest.approx(route["distance"], abs=1)
