@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
@@ -24,8 +25,7 @@ def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
     """An app that hands each message to the device of the node that it came for."""
     app = ClientApp()
 
-    def answer(message: Message, context: Context) -> Message:
-        stage = Stage(message.metadata.message_type.partition(".")[2])
+    def answer(stage: Stage, message: Message, context: Context) -> Message:
         try:
             reply = _HANDLERS[stage](
                 device_of(context), *fields_of(message, *REQUEST_FIELDS[stage])
@@ -40,5 +40,5 @@ def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
         return Message(content(reply=reply), reply_to=message)
 
     for stage in Stage:
-        app.train(stage.value)(answer)
+        app.train(stage.value)(partial(answer, stage))
     return app

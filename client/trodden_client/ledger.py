@@ -4,7 +4,6 @@ A charge is on disk before anything of its round is sent, and is never taken bac
 """
 
 import math
-import sqlite3
 import time
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -62,14 +61,15 @@ class Ledger:
 
     def charge(self, plan: Plan) -> None:
         """Record a round's cost. Refuses a round that was seen before, or that costs too much."""
-        rho = plan.rho
+        rho, query = plan.rho, "SELECT run, round, rho FROM charges WHERE owner = ?"
         with self._database.transaction() as connection:
-            charges = self._charges(connection)
-            if any((charge.run, charge.round) == (plan.run, plan.round) for charge in charges):
+            rows = connection.execute(query, (self._owner,))
+            costs = {(run, number): cost for run, number, cost in rows}
+            if (plan.run, plan.round) in costs:
                 raise ProtocolError(
                     f"round {plan.round} was answered before; a retry is a new round"
                 )
-            total = math.fsum([rho, *(charge.rho for charge in charges)])
+            total = math.fsum([rho, *costs.values()])
             if not (math.isfinite(rho) and total <= self.lifetime_rho):
                 raise ProtocolError("the plan has too little noise for the budget that is left")
             row = self._owner, plan.run, plan.round, plan.task, plan.length, plan.trust
@@ -84,8 +84,9 @@ class Ledger:
 
     def charges(self) -> list[Charge]:
         """Every charge, oldest first."""
+        query = f"SELECT {', '.join(Charge._fields)} FROM charges WHERE owner = ? ORDER BY time_s"
         with self._database.transaction() as connection:
-            return self._charges(connection)
+            return [Charge(*row) for row in connection.execute(query, (self._owner,))]
 
     def spent_rho(self) -> float:
         """The sum of all charges."""
@@ -100,7 +101,3 @@ class Ledger:
             if offered > newest:
                 connection.execute("REPLACE INTO rosters VALUES (?, ?, ?)", (*key, str(offered)))
         return max(newest, offered)
-
-    def _charges(self, connection: sqlite3.Connection) -> list[Charge]:
-        query = f"SELECT {', '.join(Charge._fields)} FROM charges WHERE owner = ? ORDER BY time_s"
-        return [Charge(*row) for row in connection.execute(query, (self._owner,))]

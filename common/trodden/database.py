@@ -10,6 +10,7 @@ from pathlib import Path
 from trodden.errors import InputError
 
 _WAIT_FOR_LOCK_S = 60.0
+_FAULTS = OSError, sqlite3.Error
 
 
 class Database:
@@ -21,7 +22,7 @@ class Database:
         """A file is begun only if `new`, so that one that is lost or emptied is never reset."""
         self._path = path
         self._lock = threading.Lock()
-        with self._explained():
+        try:
             if path and new:
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
             self._connection = sqlite3.connect(
@@ -34,6 +35,8 @@ class Database:
             # FULL alone does not sync the removal of the journal, which is the moment of commit.
             self._connection.execute("PRAGMA synchronous = EXTRA")
             self._connection.execute("PRAGMA fullfsync = ON")
+        except _FAULTS as error:
+            raise self._explained(error) from error
         with self.transaction() as connection:
             (found,) = connection.execute("PRAGMA user_version").fetchone()
             if new:
@@ -48,19 +51,18 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All or nothing, with no other writer between its first read and its commit."""
-        with self._lock, self._explained(), self._connection as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
+        try:
+            with self._lock, self._connection as connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+        except _FAULTS as error:
+            raise self._explained(error) from error
 
     def close(self) -> None:
         self._connection.close()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.Error) as error:
-            raise InputError(
-                f"The privacy account {self._path} cannot be used ({error}). Repair or restore it: "
-                "a new one would forget what was spent."
-            ) from error
+    def _explained(self, error: Exception) -> InputError:
+        return InputError(
+            f"The privacy account {self._path} cannot be used ({error}). Repair or restore it: "
+            "a new one would forget what was spent."
+        )

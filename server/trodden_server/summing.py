@@ -67,13 +67,14 @@ class Exchange:
         return server.collect_unmasking(replies), len(server.survivors)
 
     def _ask(self, stage: Stage, requests: Mapping[int, tuple[bytes, ...]]) -> dict[int, bytes]:
+        # Devices that are asked the same thing share one record, which takes long to make.
+        contents = {
+            fields: content(**dict(zip(REQUEST_FIELDS[stage], fields, strict=True)))
+            for fields in set(requests.values())
+        }
+        kind, group = stage.message_type, str(self._plan.round)
         messages = [
-            Message(
-                content(**dict(zip(REQUEST_FIELDS[stage], fields, strict=True))),
-                dst_node_id=device,
-                message_type=stage.message_type,
-                group_id=str(self._plan.round),
-            )
+            Message(contents[fields], dst_node_id=device, message_type=kind, group_id=group)
             for device, fields in requests.items()
         ]
         computing_s = self._plan.reply_after_s if stage.carries_vector else 0.0

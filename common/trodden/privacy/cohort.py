@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -10,6 +11,8 @@ SMALLEST_COHORT = 3
 LARGEST_COHORT = 1_000_000
 
 
+# Cached because every device of a simulation checks the same cohort.
+@lru_cache(maxsize=8)
 def allowance(share: float, size: int) -> int:
     """A share of a cohort, rounded down. The share is read as the decimal that was typed."""
     return math.floor(Fraction(str(share)) * size)

@@ -32,17 +32,17 @@ def discrete_gaussian(scale: int, count: int, stream: RandomStream) -> NDArray[n
     words = np.empty(0, np.uint64)
     while filled < count:
         more = min(_WORDS_PER_SAMPLE * (count - filled) + 256, _MOST_WORDS_AT_ONCE)
-        tape = _Tape(np.concatenate([words, stream.words(more)]), np.zeros(1, np.int64))
-        filled, used = _fill(samples, filled, scale, tape)
+        words = np.concatenate([words, stream.words(more)])
+        filled, used = _fill(samples, filled, scale, words)
         # A sample that ran out of words starts again on the same ones. Starting on new ones would
         # favour the values that need few.
-        words = tape.words[used:]
+        words = words[used:]
     return samples
 
 
 @kernel
-def _fill(samples: Ints, filled: int, scale: int, tape: _Tape) -> tuple[int, int]:
-    used = 0
+def _fill(samples: Ints, filled: int, scale: int, words: NDArray[np.uint64]) -> tuple[int, int]:
+    tape, used = _Tape(words, np.zeros(1, np.int64)), 0
     while filled < len(samples):
         value, is_accepted = _attempt(scale, tape)
         if tape.position[0] > len(tape.words):
