@@ -67,6 +67,8 @@ PREFERENCES: dict[ModeName, dict[str, float]] = {
 }
 FIRST_DAY = pd.Timestamp("2025-01-06T08:00:00Z")
 _TASTES = 16
+# Routes are recorded in pieces of about this many edges, to bound the working memory.
+_STEPS_AT_ONCE = 1_000_000
 _GAP_SHARE_OF_TRIP = 0.25
 _SHARE_OF_FREE_FLOW_SPEED = 0.7
 
@@ -110,6 +112,16 @@ def simulate_tracks(compiled: Map, travellers: Travellers = Travellers()) -> pd.
     """A row for each fix: user, trip, time, lat, lon, accuracy and mode."""
     rng = np.random.default_rng(travellers.seed)
     routes = _choose_routes(compiled, travellers, rng)
+    piece = routes.first[:-1] // _STEPS_AT_ONCE
+    pieces = np.split(np.arange(len(piece)), np.flatnonzero(np.diff(piece)) + 1)
+    tables = [_record(compiled, travellers, routes.take(each), each[0], rng) for each in pieces]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _record(
+    compiled: Map, travellers: Travellers, routes: Routes, first_trip: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The fixes of some consecutive trips."""
     duration_s = routes.total(compiled.roads.edges.time_s) / _SHARE_OF_FREE_FLOW_SPEED
     counts = np.where(routes.found, np.ceil(duration_s / travellers.interval_s).astype(int) + 1, 0)
     trip = np.repeat(np.arange(len(counts)), counts)
@@ -127,6 +139,7 @@ def simulate_tracks(compiled: Map, travellers: Travellers = Travellers()) -> pd.
     has_gap = rng.random(len(counts)) < travellers.gap_share
     into_gap = progress - rng.uniform(0.05, 0.95 - _GAP_SHARE_OF_TRIP, len(counts))[trip]
     is_lost = has_gap[trip] & (into_gap > 0) & (into_gap < _GAP_SHARE_OF_TRIP)
+    trip += first_trip
     time_s = trip % travellers.trips * 86_400 + number * travellers.interval_s
     table = pd.DataFrame(
         {
@@ -139,7 +152,7 @@ def simulate_tracks(compiled: Map, travellers: Travellers = Travellers()) -> pd.
             "mode": compiled.roads.profile.mode,
         }
     )
-    return table.iloc[np.flatnonzero(~is_lost)].reset_index(drop=True)
+    return table.iloc[np.flatnonzero(~is_lost)]
 
 
 def simulate_people(compiled: Map, travellers: Travellers) -> dict[str, Fixes]:

@@ -105,14 +105,12 @@ def _turning_points(point: Floats, begins: Bools, least_retreat_m: float) -> Boo
 def _has_other_pace(trail: Trail, profile: Profile) -> Bools:
     """Judged by the speed that a tenth of a trip exceeds, where there are times and no mode."""
     first = trail.first
-    along_m = np.cumsum(steps_m(trail.point, first))
-    last = np.repeat(first[1:] - 1, np.diff(first))
-    ahead = np.minimum(np.searchsorted(along_m, along_m + SPEED_OVER_M), last)
+    ahead = _fixes_ahead(steps_m(trail.point, first), first)
     covered_m, elapsed_s = (
         lengths(trail.point[ahead] - trail.point),
         trail.time_s[ahead] - trail.time_s,
     )
-    is_timed = (elapsed_s > 0) & (along_m[ahead] - along_m >= SPEED_OVER_M)
+    is_timed = (elapsed_s > 0) & (ahead >= 0)
     speed_kmh = 3.6 * covered_m / np.where(is_timed, elapsed_s, np.nan)
     pace_kmh = quantile_by_run(speed_kmh, first, 0.9)
     seen = np.interp(
@@ -123,36 +121,47 @@ def _has_other_pace(trail: Trail, profile: Profile) -> Bools:
     return np.asarray(is_unsaid & ((pace_kmh < seen * slowest_kmh) | (pace_kmh > fastest_kmh)))
 
 
+@kernel
+def _fixes_ahead(step_m: Floats, first: Ints) -> Ints:
+    """For each fix, the next of its run that is `SPEED_OVER_M` further on, or -1."""
+    ahead = np.full(len(step_m), -1)
+    for run in range(len(first) - 1):
+        for fix in range(first[run], first[run + 1]):
+            gone_m = 0.0
+            for later in range(fix + 1, first[run + 1]):
+                gone_m += step_m[later]
+                if gone_m >= SPEED_OVER_M:
+                    ahead[fix] = later
+                    break
+    return ahead
+
+
 def _is_duplicate(trail: Trail) -> Bools:
     """Exact copies, and second recordings of one journey, as from a watch and a phone."""
     first = trail.first
     begin_s, end_s = trail.time_s[first[:-1]], trail.time_s[first[1:] - 1]
     ends = trail.point[first[:-1]], trail.point[first[1:] - 1]
-    facts = np.column_stack([*ends, np.diff(first), np.nan_to_num(begin_s)]).round()
+    person = trail.person[first[:-1]]
+    facts = np.column_stack([person, *ends, np.diff(first), np.nan_to_num(begin_s)]).round()
     is_duplicate = np.ones(len(facts), dtype=bool)
     is_duplicate[np.unique(facts, axis=0, return_index=True)[1]] = False
     timed = np.flatnonzero(~is_duplicate & (end_s > begin_s))
-    _mark_overlaps(
-        trail.point,
-        trail.time_s,
-        first,
-        timed[np.argsort(begin_s[timed], kind="stable")],
-        is_duplicate,
-    )
+    by_start = timed[np.lexsort((begin_s[timed], person[timed]))]
+    _mark_overlaps(trail.point, trail.time_s, first, person, by_start, is_duplicate)
     return is_duplicate
 
 
 @kernel
 def _mark_overlaps(
-    point: Floats, time_s: Floats, first: Ints, by_start: Ints, is_duplicate: Bools
+    point: Floats, time_s: Floats, first: Ints, person: Ints, by_start: Ints, is_duplicate: Bools
 ) -> None:
-    """Mark each trip whose middle fix is where a trip that is still under way was at that time."""
+    """Mark each trip whose middle fix is where another of its person's trips was at that time."""
     under_way, count = np.empty(len(by_start), np.int64), 0
     for trip in by_start:
         middle, remaining = (first[trip] + first[trip + 1]) // 2, 0
         for slot in range(count):
             other = under_way[slot]
-            if time_s[first[other + 1] - 1] < time_s[first[trip]]:
+            if person[other] != person[trip] or time_s[first[other + 1] - 1] < time_s[first[trip]]:
                 continue
             under_way[remaining] = other
             remaining += 1

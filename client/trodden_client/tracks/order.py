@@ -20,6 +20,11 @@ def in_travel_order(fixes: Fixes, drops: Drops) -> Fixes:
 
     Tracks are numbered anew by their first rows, since the old numbers can depend on other people.
     """
+    return with_travel_order(fixes, drops)[0]
+
+
+def with_travel_order(fixes: Fixes, drops: Drops) -> tuple[Fixes, Ints]:
+    """As `in_travel_order`, followed by the row that each fix came from."""
     is_usable = np.ones(len(fixes.lat), dtype=bool)
     for reason, is_dropped in (
         (Drop.NO_PLACE, ~is_on_earth(fixes.lat, fixes.lon)),
@@ -36,9 +41,8 @@ def in_travel_order(fixes: Fixes, drops: Drops) -> Fixes:
     time_s[np.isinf(time_s)] = np.nan
     _order_tracks(fixes.lat, fixes.lon, first, rows, time_s)
     time_s[time_s < EARLIEST_TIME_S] = np.nan
-    return Fixes(
-        fixes.lat[rows], fixes.lon[rows], time_s, fixes.accuracy_m[rows], fixes.mode[rows], track
-    )
+    lat, lon, accuracy_m = fixes.lat[rows], fixes.lon[rows], fixes.accuracy_m[rows]
+    return Fixes(lat, lon, time_s, accuracy_m, fixes.mode[rows], track), rows
 
 
 @kernel

@@ -30,6 +30,7 @@ class Trail(NamedTuple):
     mode: Ints
     weight: Ints  # Fixes read that it stands for: 1, or 0 for the copy where two legs meet
     begins: Bools  # A new run
+    person: Ints
 
     @property
     def first(self) -> Ints:
@@ -48,8 +49,8 @@ class Trail(NamedTuple):
         return self.without(np.repeat(is_dropped, np.diff(self.first)), reason, drops)
 
 
-def follow(fixes: Fixes, profile: Profile, drops: Drops) -> Trail:
-    """The fixes must be in the order of travel."""
+def follow(fixes: Fixes, person: Ints, profile: Profile, drops: Drops) -> Trail:
+    """The fixes must be in the order of travel, and no two people may share a track."""
     fate, silence_s, mode = _thin(fixes, profile.top_speed_kmh / 3.6, profile.longest_pause_s)
     counts = np.bincount(fate, minlength=_JUMP + 1).tolist()
     drops.update(
@@ -64,6 +65,7 @@ def follow(fixes: Fixes, profile: Profile, drops: Drops) -> Trail:
         mode=mode[rows],
         weight=np.ones(len(rows), np.int8),
         begins=fate[rows] == _BEGINS,
+        person=person[rows],
     )
     is_staying = _mark_stays(trail.point, trail.time_s, trail.begins, profile.longest_pause_s)
     return trail.without(is_staying, Drop.STAY, drops)

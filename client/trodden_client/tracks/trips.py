@@ -1,9 +1,12 @@
-"""Cut one person's fixes into trips. Nobody else's data has any bearing on them."""
+"""Cut each person's fixes into trips. Nobody else's data has any bearing on them."""
 
 from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from trodden.arrays import Floats, Ints, offsets, ranges
 from trodden.roads.network import Roads
@@ -12,7 +15,7 @@ from trodden.roads.snapping import Snaps, is_near_road, snap
 from trodden_client.tracks.drops import Drop, Drops
 from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.legs import as_travelled_by, find_legs, quantile_by_run, steps_m
-from trodden_client.tracks.order import in_travel_order
+from trodden_client.tracks.order import with_travel_order
 from trodden_client.tracks.trail import SPACING_M, Trail, follow
 
 DEFAULT_RADIUS_M = 30.0
@@ -66,15 +69,42 @@ class Trips(NamedTuple):
 
 def cut_trips(fixes: Fixes, roads: Roads | Profile, drops: Drops | None = None) -> Trips:
     """The usable trips on a map, or anywhere given only a profile. Counts the rest in `drops`."""
+    return cut_trips_of_each([fixes], roads, drops)[0]
+
+
+def cut_trips_of_each(
+    people: Sequence[Fixes], roads: Roads | Profile, drops: Drops | None = None
+) -> list[Trips]:
+    """Exactly what `cut_trips` gives each person, and much sooner where they have few fixes."""
     drops = Counter() if drops is None else drops
     profile = roads if isinstance(roads, Profile) else roads.profile
-    trail = follow(as_travelled_by(profile, in_travel_order(fixes, drops)), profile, drops)
+    trail = _trail_of(people, profile, drops)
     if isinstance(roads, Roads):
         trail = _on_map(trail, roads, drops)
     trail = find_legs(trail, profile, drops)
     accuracy_m = trail.accuracy_m.astype(np.float64)
     radius_m = np.where(accuracy_m > 0, np.maximum(accuracy_m, SMALLEST_RADIUS_M), DEFAULT_RADIUS_M)
-    return Trips(trail.first, trail.point, radius_m, _seen_m(trail), trail.time_s[trail.first[:-1]])
+    first, seen_m = trail.first, _seen_m(trail)
+    start_s, found = trail.time_s[first[:-1]], []
+    first_trip = np.searchsorted(trail.person[first[:-1]], np.arange(len(people) + 1))
+    for begin, end in pairwise(first_trip.tolist()):
+        own = slice(first[begin], first[end])
+        of_fixes = trail.point[own], radius_m[own], seen_m[own]
+        found.append(Trips(first[begin : end + 1] - first[begin], *of_fixes, start_s[begin:end]))
+    return found
+
+
+def _trail_of(people: Sequence[Fixes], profile: Profile, drops: Drops) -> Trail:
+    """One person after another. A run never spans two tracks, so it never spans two people."""
+    person = np.repeat(np.arange(len(people), dtype=np.int32), [len(own.lat) for own in people])
+    fixes = people[0]
+    if len(people) > 1:
+        fixes = Fixes._make(map(np.concatenate, zip(*people, strict=True)))
+        fixes = fixes._replace(track=pd.factorize(fixes.track)[0] * len(people) + person)
+    fixes, rows = with_travel_order(fixes, drops)
+    person = person[rows]
+    del rows  # Years of one person's logs are large enough for this to matter.
+    return follow(as_travelled_by(profile, fixes), person, profile, drops)
 
 
 def _on_map(trail: Trail, roads: Roads, drops: Drops) -> Trail:

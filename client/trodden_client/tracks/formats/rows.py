@@ -167,7 +167,10 @@ def _numbered(table: Table, column: str, numbers: dict[str | None, int]) -> Ints
     """Number a column's labels, adding new ones to `numbers`. An empty one is None."""
     if column not in table:
         return np.full(len(table.frame), numbers.setdefault(None, len(numbers)))
-    row_code, labels = pd.factorize(table.text(column))
+    # Whole numbers are told apart first, so that only the distinct ones are spelled out.
+    cells = table.frame[column]
+    is_whole = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iu"
+    row_code, labels = pd.factorize(cells if is_whole else table.text(column))
     distinct = table.with_frame(pd.DataFrame({column: labels}))
     names = distinct.labels(column).mask(distinct.is_empty(column), "")
     return np.array([numbers.setdefault(name or None, len(numbers)) for name in names])[row_code]
