@@ -25,10 +25,11 @@ LONGEST_VECTOR = 2**22
 def clip_to_integers(vector: Floats) -> NDArray[np.int64]:
     """Integers of norm at most `CLIP`, whatever comes in. A NaN or an infinity gives all zeros."""
     vector = np.asarray(vector, dtype=np.float64)
-    if not np.isfinite(vector).all():
+    largest = float(np.abs(vector).max(initial=1.0))  # NaN if any coordinate is
+    if not math.isfinite(largest):
         return np.zeros(len(vector), np.int64)
-    vector = vector / max(float(np.abs(vector).max(initial=0.0)), 1.0)  # So squares stay finite.
-    integers = np.trunc(vector * (CLIP / max(math.sqrt(vector @ vector), 1.0))).astype(np.int64)
+    vector = vector / largest  # So squares stay finite.
+    integers = (vector * (CLIP / max(math.sqrt(vector @ vector), 1.0))).astype(np.int64)
     # Rounding in the floats above is not trusted: this test, on the integers, is the guarantee.
     while int(integers @ integers) > CLIP**2:
         integers -= np.sign(integers)

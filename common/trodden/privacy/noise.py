@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden.arrays import Ints, kernel
+from trodden.arrays import Ints, inner_kernel, kernel
 from trodden.privacy.stream import RandomStream
 
 LARGEST_SCALE = 2**30
@@ -54,7 +54,7 @@ def _fill(samples: Ints, filled: int, scale: int, words: NDArray[np.uint64]) -> 
     return filled, used
 
 
-@kernel
+@inner_kernel
 def _attempt(scale: int, tape: _Tape) -> tuple[int, bool]:
     remainder = _uniform(scale, tape)
     if not _exp_coin(remainder, scale, 1, tape):
@@ -74,7 +74,7 @@ def _attempt(scale: int, tape: _Tape) -> tuple[int, bool]:
     return -size if is_negative else size, is_accepted
 
 
-@kernel
+@inner_kernel
 def _exp_coin(numerator: int, denominator: int, times: int, tape: _Tape) -> bool:
     """True with chance exp(-times x numerator / denominator), for a fraction of at most 1.
 
@@ -92,7 +92,7 @@ def _exp_coin(numerator: int, denominator: int, times: int, tape: _Tape) -> bool
     return True
 
 
-@kernel
+@inner_kernel
 def _uniform(bound: int, tape: _Tape) -> int:
     """A fair integer below `bound`. Past the end of the tape it is 0, and goes unused."""
     if bound == 1:
