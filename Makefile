@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint requirements.lock
 PEERS := build/peers
+SIMULATORS := build/simulators
 # Where the system allows it, tests and benchmarks run with no network but loopback.
 OFFLINE = $(if $(shell unshare --net ip link set lo up 2>/dev/null && echo yes),\
 	unshare --net sh -c 'ip link set lo up && exec "$$@"' sh)
@@ -20,7 +21,7 @@ check: .venv/ready-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/ready-bench $(PEERS)/ready
+bench: .venv/ready-bench $(PEERS)/ready $(SIMULATORS)/ready
 	$(OFFLINE) $(BIN)/python benchmarks/run.py $(ONLY)
 
 plots: .venv/ready-bench
@@ -32,7 +33,7 @@ plots: .venv/ready-bench
 	touch $@
 
 .venv/ready-dev: .venv/ready
-	$(PIP) --editable '.[dev]'
+	$(PIP) --editable '.[dev,ray]'
 	$(PIP) --no-deps dp-accounting
 	touch $@
 
@@ -47,4 +48,11 @@ $(PEERS)/ready: benchmarks/peers.lock
 		micromamba create --yes --quiet --prefix $(abspath $(PEERS)) \
 		--override-channels --channel conda-forge python=3.12 pip; fi
 	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+# pfl pins old versions of what the tests need, so it and Flower's Ray simulation live apart too.
+$(SIMULATORS)/ready: benchmarks/simulators.lock
+	rm -rf $(SIMULATORS)
+	$(PYTHON) -m venv $(SIMULATORS)
+	$(SIMULATORS)/bin/pip install --quiet --requirement $<
 	touch $@

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,11 @@ import typer
 from trodden.errors import InputError
 from trodden_cli import options
 from trodden_cli.terminal import notify, print_json, say, working
+
+
+class EngineName(StrEnum):
+    PROCESS = "process"
+    RAY = "ray"
 
 
 def simulate(
@@ -39,15 +45,27 @@ def simulate(
     holdout_areas: Annotated[
         float | None, typer.Option(help="The share of areas whose arrivals are not trained on.")
     ] = None,
+    engine: Annotated[
+        EngineName | None, typer.Option(help="Where the devices run. Default: process.")
+    ] = None,
+    ray_address: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Send the tracks to this Ray cluster's nodes."),
+    ] = None,
     config_file: options.ConfigFile = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn road costs from tracks, with one simulated device for each person."""
+    """Learn road costs from tracks, with one simulated device for each person.
+
+    If it is interrupted, the same command goes on from the last whole round.
+    """
     from trodden.config import load_config
     from trodden.run import check_destination
 
     if no_privacy and epsilon is not None:
         raise InputError("Give either --epsilon or --no-privacy, not both.")
+    if ray_address is not None and engine is not EngineName.RAY:
+        raise InputError("--ray-address goes with --engine ray.")
     config = load_config(
         config_file,
         mode=mode,
@@ -69,9 +87,9 @@ def simulate(
     with working("Reading the map and tracks"):
         from trodden.maps import open_map
         from trodden_cli import summary
-        from trodden_server.report import save_with_report
-        from trodden_sim import Simulation
+        from trodden_sim import InProcess, OnRay, Simulation
 
+        chosen = OnRay(ray_address) if engine is EngineName.RAY else InProcess()
         compiled = open_map(map_file, config.mode, options.layers(elevation, gtfs, way_columns))
         simulation = Simulation(compiled, tracks, config, cache=options.cache_folder(cache))
     if shortfall := simulation.shortfall:
@@ -80,8 +98,7 @@ def simulate(
             raise InputError(advice)
         notify(advice)
     with working("Training") as on_progress:
-        result = simulation.train(on_progress)
-    save_with_report(result.run, out)
+        result = simulation.train(on_progress, out=out, engine=chosen)
     if as_json:
         scores = result.holdout and asdict(result.holdout)
         print_json(summary.run_as_json(result.run, out) | {"holdout": scores})

@@ -44,7 +44,7 @@ def show_logs() -> None:
     """Pass on what our own packages log."""
     # With a handler already there, Opacus does not add one that would print each notice again.
     logging.basicConfig(handlers=[logging.NullHandler()])
-    for package in ("trodden", "trodden_client", "trodden_server"):
+    for package in ("trodden", "trodden_client", "trodden_server", "trodden_sim"):
         logger = logging.getLogger(package)
         logger.handlers = [_Notices()]
         logger.setLevel(logging.INFO)

@@ -58,6 +58,19 @@ class Accounts:
         with self._database.transaction() as connection:
             connection.execute("UPDATE rounds SET summed = ?, total = ? WHERE round = ?", row)
 
+    def strike_unsummed(self) -> None:
+        """Take back the last round if it has no sum, so that it is run again.
+
+        Only for a simulation, where such a round's replies were lost with its process. Over a
+        network they may have been seen, and the round stays charged.
+        """
+        for entry in self.entries()[-1:]:
+            if not entry.summed:
+                with self._database.transaction() as connection:
+                    connection.execute("DELETE FROM rounds WHERE round = ?", (entry.round,))
+                self.rounds -= 1
+                self.turns -= Counter(entry.asked)
+
     def entries(self) -> list[Entry]:
         """Every round so far, in order."""
         with self._database.transaction() as connection:

@@ -20,8 +20,8 @@ from trodden.messages import Plan
 from trodden.privacy.cohort import LARGEST_COHORT, SMALLEST_COHORT
 from trodden.privacy.mechanism import decode_sum, noise_on_mean
 from trodden.privacy.schedule import Schedule
-from trodden.privacy.secure_sum import RoundFailedError, draw_terms
-from trodden.privacy.stream import RandomStream
+from trodden.privacy.secure_sum import RoundFailedError, Terms, draw_terms
+from trodden.privacy.stream import KEY_BYTES, RandomStream
 from trodden_server.accounts import Accounts
 from trodden_server.summing import Enrolment, Exchange
 
@@ -69,7 +69,7 @@ class PrivateRounds:
     ) -> None:
         self.task, self.schedule, self.accounts = task, schedule, accounts
         self.enrolment = enrolment
-        self._stream, self._pace = stream, pace
+        self._key, self._pace = stream.read(KEY_BYTES).hex(), pace
         self._run = run_id or secrets.token_hex(16)
         self._refusers: set[int] = set()
 
@@ -80,24 +80,22 @@ class PrivateRounds:
             for entry in self.accounts.entries()
         ]
 
+    def plans(self) -> list[tuple[Plan, list[int]]]:
+        """What each round in the accounts cost, as a plan without masks, and whom it asked."""
+        return [
+            (self._plan(entry.round, self.schedule.for_cohort(len(entry.asked))), entry.asked)
+            for entry in self.accounts.entries()
+        ]
+
     def run_round(self, grid: Grid, parameters: bytes) -> Mean | None:
         """None where too few devices answered. They are charged either way."""
-        devices, enrolment = self._gather(grid)
+        # Each round has draws of its own, so a seeded run repeats however it was stopped.
+        stream = RandomStream.seeded(self._key, self.accounts.rounds)
+        devices, enrolment = self._gather(grid, stream)
         terms = self.schedule.for_cohort(len(devices))
-        # Drawn in every round, so that a seeded run picks the same cohorts with masks or without.
-        ring_stream = RandomStream(self._stream.read(32))
-        secure_sum = draw_terms(devices, terms.cohort, ring_stream) if enrolment else None
-        plan = Plan(
-            run=self._run,
-            round=self.accounts.charge(devices, terms.noise_scale, terms.round_rho),
-            task=self.task,
-            length=terms.length,
-            trust=terms.trust,
-            cohort=terms.cohort,
-            noise_scale=terms.noise_scale,
-            secure_sum=secure_sum,
-            reply_after_s=self._pace.reply_after_s,
-        )
+        secure_sum = draw_terms(devices, terms.cohort, stream) if enrolment else None
+        number = self.accounts.charge(devices, terms.noise_scale, terms.round_rho)
+        plan = self._plan(number, terms, secure_sum)
         exchange = Exchange(grid, plan, parameters, self._pace.deadline_s)
         try:
             total, summed = exchange.masked(enrolment) if enrolment else exchange.plain(devices)
@@ -110,7 +108,20 @@ class PrivateRounds:
         self.accounts.note_sum(plan.round, summed, total)
         return _mean(total, summed, plan.noise_scale)
 
-    def _gather(self, grid: Grid) -> tuple[list[int], Enrolment | None]:
+    def _plan(self, number: int, terms: Schedule, secure_sum: Terms | None = None) -> Plan:
+        return Plan(
+            run=self._run,
+            round=number,
+            task=self.task,
+            length=terms.length,
+            trust=terms.trust,
+            cohort=terms.cohort,
+            noise_scale=terms.noise_scale,
+            secure_sum=secure_sum,
+            reply_after_s=self._pace.reply_after_s,
+        )
+
+    def _gather(self, grid: Grid, stream: RandomStream) -> tuple[list[int], Enrolment | None]:
         """Share out the turns that the devices at hand have left between the rounds that are left.
 
         Those who have been asked least go first, with ties drawn by lot.
@@ -129,7 +140,7 @@ class PrivateRounds:
             turns_left = int((schedule.turns - taken).sum())
             size = min(max(turns_left // rounds_left, needed), len(devices), LARGEST_COHORT)
             if size >= needed:
-                chosen = np.lexsort((self._stream.words(len(devices)), taken))[:size]
+                chosen = np.lexsort((stream.words(len(devices)), taken))[:size]
                 return sorted(devices[index] for index in chosen), enrolment
             self._pace.wait(size, needed)
 

@@ -1,6 +1,7 @@
-"""Simulations on one machine: generated towns and travellers, training and evaluation."""
+"""Simulations: generated towns and travellers, training and evaluation."""
 
 from trodden.config import Config
+from trodden_sim.engines import InProcess, OnRay
 from trodden_sim.evaluation import Evaluation, evaluate
 from trodden_sim.simulation import Result, Simulation, TooFewPeopleWarning, simulate
 from trodden_sim.town import write_town
@@ -9,6 +10,8 @@ from trodden_sim.travellers import Travellers, simulate_tracks
 __all__ = [
     "Config",
     "Evaluation",
+    "InProcess",
+    "OnRay",
     "Result",
     "Simulation",
     "TooFewPeopleWarning",

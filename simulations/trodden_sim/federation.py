@@ -2,9 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from flwr.app import Message
 
 from trodden.config import Config
@@ -12,73 +11,75 @@ from trodden.messages import Stage
 from trodden.privacy.accounting import rho_of
 from trodden.privacy.roster import sign_roster
 from trodden.privacy.schedule import Schedule
-from trodden.privacy.stream import RandomStream
-from trodden_client.app import client_app
-from trodden_client.device import Device, Identity, Limits, Shortcuts, Task
-from trodden_client.ledger import Ledger, ledgers_in_memory
+from trodden.privacy.stream import KEY_BYTES, RandomStream
+from trodden_client.device import Task
 from trodden_server.accounts import Accounts
 from trodden_server.strategy import PrivateRounds
 from trodden_server.summing import Enrolment
 from trodden_sim.grid import LocalGrid
+from trodden_sim.shard import Outfit, Shard
 
 FIRST_DEVICE_ID = 2  # Flower keeps 0 and 1 for itself.
 _MASKED_STAGES = [stage.message_type for stage in (Stage.ADVERTISE, Stage.SHARE, Stage.MASK)]
 
 
-class Federation:
-    """One device for each task given. Each owner's lifetime budget is that of this one run."""
+class Operator:
+    """The side of a simulation that holds no data: it enrols the devices and runs the rounds.
 
-    def __init__(self, tasks: Sequence[Task], config: Config, schedule: Schedule) -> None:
-        self._config = config
-        self._luck = secrets.randbits(128) if config.seed is None else config.seed
-        ids = range(FIRST_DEVICE_ID, FIRST_DEVICE_ID + len(tasks))
-        identities, enrolment = _enrol(ids) if config.mask else ({}, None)
-        database, lifetime_rho = ledgers_in_memory(), rho_of(config.epsilon, schedule.delta)
-        self.ledgers = {node: Ledger(database, lifetime_rho, str(node)) for node in ids}
-        self.devices = {
-            node: Device(
-                [task],
-                self.ledgers[node],
-                identities.get(node),
-                limits=Limits(trust=config.trust, collusion=config.collusion),
-                shortcuts=Shortcuts(
-                    skip_masks=not config.mask,
-                    skip_noise=not config.privacy,
-                    skip_waiting=True,
-                    seed=None if config.seed is None else (config.seed, node),
-                ),
-            )
-            for node, task in zip(ids, tasks, strict=True)
-        }
-        self.app = client_app(lambda context: self.devices[context.node_id])
-        stream = RandomStream.seeded(self._luck, "server")
-        self.rounds = PrivateRounds(tasks[0].name, schedule, Accounts(), stream, enrolment)
+    Each owner's lifetime budget is that of this one run.
+    """
 
-    def grid(
-        self, on_progress: Callable[[Message, float], None] = lambda message, share: None
-    ) -> LocalGrid:
-        """A grid of the devices, which drop out of each round at the config's rate."""
-        nodes = list(self.devices)
-        return LocalGrid(self.app, nodes, is_lost=self._is_lost, on_progress=on_progress)
+    def __init__(
+        self, task: str, config: Config, schedule: Schedule, accounts: Accounts | None = None
+    ) -> None:
+        self.nodes = range(FIRST_DEVICE_ID, FIRST_DEVICE_ID + schedule.devices)
+        lifetime_rho = rho_of(config.epsilon, schedule.delta)
+        self.outfit = Outfit(config, lifetime_rho, secret_seed(), config.seed)
+        self._luck = secret_seed() if config.seed is None else config.seed
+        enrolment = self._enrol() if config.mask else None
+        self.rounds = PrivateRounds(
+            task,
+            schedule,
+            accounts or Accounts(),
+            RandomStream.seeded(self._luck, "server"),
+            (lambda: enrolment) if enrolment else None,
+        )
 
-    def _is_lost(self, message: Message) -> bool:
+    def shard(self, tasks: Sequence[Task]) -> Shard:
+        """All the devices, in this process, as the rounds so far have left them."""
+        return Shard(dict(zip(self.nodes, tasks, strict=True)), self.outfit, self.rounds.plans())
+
+    def is_lost(self, message: Message) -> bool:
         """The same devices miss a round with masks as without, each at a stage of its own."""
-        if not self._config.dropout:
+        if not (dropout := self.outfit.config.dropout):
             return False
         about = message.metadata
         draw = hashlib.sha256(
             f"{self._luck} {about.group_id} {about.dst_node_id}".encode()
         ).digest()
         last_stage = _MASKED_STAGES[draw[8] % len(_MASKED_STAGES)]
-        drops_out = int.from_bytes(draw[:8]) < self._config.dropout * 2**64
+        drops_out = int.from_bytes(draw[:8]) < dropout * 2**64
         return drops_out and about.message_type in (Stage.UPDATE.message_type, last_stage)
 
+    def _enrol(self) -> Enrolment:
+        own = self.outfit.key("operator")
+        keys = {node: self.outfit.key(node).public_key() for node in self.nodes}
+        return Enrolment(sign_roster(1, keys, own), own.public_key())
 
-def _enrol(ids: Sequence[int]) -> tuple[dict[int, Identity], Callable[[], Enrolment]]:
-    operator = Ed25519PrivateKey.generate()
-    identities = {
-        node: Identity(node, Ed25519PrivateKey.generate(), operator.public_key()) for node in ids
-    }
-    keys = {node: identity.key.public_key() for node, identity in identities.items()}
-    enrolment = Enrolment(sign_roster(1, keys, operator), operator.public_key())
-    return identities, lambda: enrolment
+
+class Federation(Operator):
+    """With one device in this process for each task given."""
+
+    def __init__(self, tasks: Sequence[Task], config: Config, schedule: Schedule) -> None:
+        super().__init__(tasks[0].name, config, schedule)
+        shard = self.shard(tasks)
+        self.ledgers, self.devices, self.app = shard.ledgers, shard.devices, shard.app
+
+    def grid(self) -> LocalGrid:
+        """A grid of the devices, which drop out of each round at the config's rate."""
+        return LocalGrid(self.app, self.nodes, is_lost=self.is_lost)
+
+
+def secret_seed() -> int:
+    """A seed that is as hard to guess as a key."""
+    return secrets.randbits(8 * KEY_BYTES)

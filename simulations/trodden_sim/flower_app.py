@@ -21,14 +21,13 @@ from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
 from trodden.run import Run, check_destination
 from trodden_client.app import client_app
-from trodden_client.atlas import Atlas
 from trodden_client.device import Device
-from trodden_client.gradient import RouteGradient
 from trodden_server.app import server_app
 from trodden_server.premises import Premises, read_premises
 from trodden_server.report import save_with_report
 from trodden_sim.federation import FIRST_DEVICE_ID, Federation
 from trodden_sim.population import read_trips
+from trodden_sim.shard import route_tasks
 from trodden_sim.simulation import TooFewPeopleWarning
 
 _UNSUPPORTED = {
@@ -109,9 +108,9 @@ def _federate(settings: _Settings) -> tuple[Map, Premises, Federation]:
     config = settings.config
     compiled = open_map(settings.map, config.mode)
     people = read_trips(settings.tracks, compiled.roads, config)
-    premises, atlas = read_premises(config, compiled.roads.profile), Atlas(compiled)
+    premises = read_premises(config, compiled.roads.profile)
     length = route_task.vector_length(compiled.roads.profile, premises.calendar.contexts)
-    tasks = [RouteGradient(atlas, trips) for trips in people]
+    tasks = route_tasks(compiled, people)
     return compiled, premises, Federation(tasks, config, plan_schedule(config, len(people), length))
 
 

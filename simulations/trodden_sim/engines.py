@@ -1,0 +1,62 @@
+"""Where a simulation's devices run. Every engine gives a seeded run the same result."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TypeAlias
+
+from trodden.errors import InputError
+from trodden.maps import Map
+from trodden_client.tracks.trips import Trips
+from trodden_sim.federation import Operator
+from trodden_sim.grid import LocalGrid, OnProgress, SimulatedGrid
+from trodden_sim.ray_cluster import connected, read_address
+from trodden_sim.ray_grid import RayGrid
+from trodden_sim.shard import route_tasks
+
+
+@dataclass(frozen=True)
+class InProcess:
+    """On this process's threads."""
+
+    @contextmanager
+    def grid(
+        self, operator: Operator, compiled: Map, people: Sequence[Trips], on_progress: OnProgress
+    ) -> Iterator[SimulatedGrid]:
+        """A node for each person."""
+        app = operator.shard(route_tasks(compiled, people)).app
+        yield LocalGrid(app, operator.nodes, is_lost=operator.is_lost, on_progress=on_progress)
+
+
+@dataclass(frozen=True)
+class OnRay:
+    """On the Ray cluster at HOST:PORT, whose nodes are sent the trips.
+
+    With no address: on the cluster that this process has joined, or else on a new local one.
+    """
+
+    address: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.address is not None:
+            read_address(self.address)
+        if not find_spec("ray"):
+            raise InputError(
+                "The Ray engine needs Ray, which is an extra. In Trodden's folder, run: "
+                "pip install '.[ray]'"
+            )
+
+    @contextmanager
+    def grid(
+        self, operator: Operator, compiled: Map, people: Sequence[Trips], on_progress: OnProgress
+    ) -> Iterator[SimulatedGrid]:
+        """A node for each person, in one worker for each of the cluster's cores."""
+        with (
+            connected(self.address) as ray,
+            closing(RayGrid(ray, operator, compiled, people, on_progress)) as grid,
+        ):
+            yield grid
+
+
+Engine: TypeAlias = InProcess | OnRay

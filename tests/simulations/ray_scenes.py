@@ -1,0 +1,113 @@
+"""Simulations on real Ray clusters. `test_ray.py` runs this with no network but loopback."""
+
+import os
+import signal
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from processes import children_of, is_running, wait_for
+from trodden.maps import open_map
+from trodden.messages import Stage
+from trodden_sim import Config, OnRay, Simulation, Travellers
+from trodden_sim.ray_cluster import quiet_home
+from trodden_sim.ray_grid import RayGrid
+from trodden_sim.travellers import simulate_people
+
+
+def family(pid):
+    return [each for child in children_of(pid) for each in (child, *family(child))]
+
+
+def workers_under(pid):
+    def title(child):
+        return Path(f"/proc/{child}/cmdline").read_text() if is_running(child) else ""
+
+    return [child for child in family(pid) if title(child).startswith("ray::_Worker")]
+
+
+@contextmanager
+def cluster_of_two():
+    """Its address, and the process of each node."""
+    with quiet_home() as quiet, patch.dict(os.environ, quiet):
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster()
+        size = {"num_cpus": 1, "object_store_memory": 10**8, "include_dashboard": False}
+        nodes = [cluster.add_node(**size) for _ in range(2)]
+        try:
+            yield cluster.address, [node.all_processes["raylet"][0].process.pid for node in nodes]
+        finally:
+            cluster.shutdown()
+
+
+def before_each_exchange(act):
+    """`act` is given the messages, and a way to send them that gives their replies."""
+    send = RayGrid.send_and_receive
+    RayGrid.send_and_receive = lambda grid, messages, timeout: act(
+        messages, lambda these: list(send(grid, these))
+    )
+
+
+def two_nodes(town, people):
+    """A worker is killed in the middle of a secure sum, after its devices have dealt their keys."""
+    config = Config(rounds=3, streets=False, cohort=20, dropout=0.03, mask=True, seed=1)
+    training, killed = Simulation(town, people, config), []
+    with cluster_of_two() as (address, (head, other)):
+
+        def kill_once(messages, send):
+            about = messages[0].metadata
+            if (about.group_id, about.message_type) == ("1", Stage.MASK.message_type):
+                assert len(workers_under(head)) == 1
+                killed.extend(workers_under(other))
+                os.kill(killed[0], signal.SIGKILL)
+            return send(messages)
+
+        before_each_exchange(kill_once)
+        spread = training.train(engine=OnRay(address)).run
+    whole = training.train().run
+    assert len(killed) == 1
+    assert whole.rounds[1].devices
+    assert (spread.model, spread.rounds) == (whole.model, whole.rounds)
+    assert spread.privacy == whole.privacy
+
+
+def local(town, people):
+    """In a private run, a new worker knows which rounds its devices have answered."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    first, checked = [], []
+
+    def probe(messages, send):
+        if not first:
+            first.extend(messages)
+            return send(messages)
+        (worker,) = workers_under(os.getpid())
+        replies = send(messages[:5])
+        os.kill(worker, signal.SIGKILL)
+        replies += send(messages[5:])
+        for again in (first[0], messages[0]):
+            (refusal,) = send([again])
+            assert "answered before" in refusal.error.reason
+        checked.append(True)
+        return replies
+
+    before_each_exchange(probe)
+    run = Simulation(town, people, Config(rounds=2, streets=False)).train(engine=OnRay()).run
+    assert checked
+    assert run.privacy.private
+    assert [each.devices for each in run.rounds] == [len(people)] * 2
+    wait_for(lambda: not any(map(is_running, family(os.getpid()))), 30)
+
+
+def attempts_to_leave():
+    """In a namespace with only loopback, the kernel counts each one as a packet with no route."""
+    names, counts = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
+    return int(counts[names.index("OutNoRoutes")])
+
+
+if __name__ == "__main__":
+    compiled = open_map(sys.argv[2])
+    scene = {"two_nodes": two_nodes, "local": local}[sys.argv[1]]
+    scene(compiled, simulate_people(compiled, Travellers(people=30, trips=2)))
+    assert attempts_to_leave() == 0
