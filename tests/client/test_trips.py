@@ -26,7 +26,7 @@ from trodden.routing.alternatives import through
 from trodden_client.mirror import Mirror
 from trodden_client.tracks.drops import Drop
 from trodden_client.tracks.fixes import Fixes, Mode, concatenate, make_fixes
-from trodden_client.tracks.trips import cut_trips
+from trodden_client.tracks.trips import cut_trips, cut_trips_of_each
 
 CAR = load_profile("car")
 BIKE = CAR.model_copy(update={"mode": "bike", "pace_kmh": (10, 40)})
@@ -283,23 +283,43 @@ def test_trips_do_not_depend_on_the_numbers_that_other_peoples_rows_gave_the_tra
     assert with_numbers(0, 1, 2) == with_numbers(9, 2, 5)
 
 
-@settings(max_examples=200)
-@given(
-    st.integers(0, 10**6), st.lists(st.tuples(st.integers(0, 3), st.integers(0, 299), st.floats()))
-)
-def test_any_log_gives_well_formed_trips_and_accounts_for_every_fix(roads, seed, faults):
+FAULTS = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 299), st.floats()))
+
+
+def any_log(seed, faults):
     rng = np.random.default_rng(seed)
     moves = np.repeat(rng.normal(0, 40, (30, 2)), 10, axis=0) + rng.normal(0, 10, (300, 2))
     after_s = np.cumsum(
         rng.choice([0, 1, 4, 60, 400, -20], 300, p=[0.05, 0.1, 0.8, 0.03, 0.01, 0.01])
     )
-    found, drops = (
-        fixes(600 + np.cumsum(moves, axis=0), after_s, track=np.arange(300) // 170),
-        Counter(),
-    )
+    found = fixes(600 + np.cumsum(moves, axis=0), after_s, track=np.arange(300) // 170)
     with np.errstate(over="ignore"):
         for column, row, value in faults:
             found[column][row] = value
+    return found
+
+
+@settings(max_examples=100)
+@given(st.lists(st.tuples(st.integers(0, 3), FAULTS, st.integers(0, 300)), min_size=2, max_size=5))
+def test_people_who_are_cut_together_get_exactly_the_trips_that_they_get_alone(roads, logs):
+    # With so few seeds, people share journeys, and one's log may go on where another's ends.
+    people = [
+        any_log(seed, faults).take(part)
+        for seed, faults, cut in logs
+        for part in (slice(cut), slice(cut, None))
+    ] + [fixes(LINE, TIMES), fixes(LINE, TIMES), fixes(LINE, TIMES + 1)]
+    together, apart = Counter(), Counter()
+    for own, trips in zip(people, cut_trips_of_each(people, roads, together), strict=True):
+        for found, alone in zip(trips, cut_trips(own, roads, apart), strict=True):
+            np.testing.assert_array_equal(found, alone, strict=True)
+    assert trips.size == 1
+    assert together == apart
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 10**6), FAULTS)
+def test_any_log_gives_well_formed_trips_and_accounts_for_every_fix(roads, seed, faults):
+    found, drops = any_log(seed, faults), Counter()
     trips = cut_trips(found, roads, drops)
     assert (np.diff(trips.first) >= 3).all()
     assert np.isfinite(trips.point).all()
