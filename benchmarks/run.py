@@ -33,6 +33,13 @@ BENCHMARKS = {
     "osrm_export_overlap": ["osrm_export_gain_kept"],
     "audit": ["audit_faults_caught"],
     "exchange_vs_flower": [],
+    "simulator_speed": ["simulator_vs_pfl", "simulator_vs_flower"],
+    "scale_in_devices": [
+        f"{cost}_at_ten_times_{size}"
+        for cost in ("time", "memory")
+        for size in ("devices", "trips")
+    ],
+    "hundred_thousand_devices": ["hundred_thousand_devices_seconds", "hundred_thousand_devices_mb"],
     "network_devices": [],
     "deployment_faults": [],
     "gpx_vs_gpxpy": [],
