@@ -50,6 +50,11 @@ def before_each_exchange(act):
     )
 
 
+def is_of_second_round(messages, stage):
+    about = messages[0].metadata
+    return (about.group_id, about.message_type) == ("1", stage.message_type)
+
+
 def two_nodes(town, people):
     """A worker is killed in the middle of a secure sum, after its devices have dealt their keys."""
     config = Config(rounds=3, streets=False, cohort=20, dropout=0.03, mask=True, seed=1)
@@ -57,8 +62,7 @@ def two_nodes(town, people):
     with cluster_of_two() as (address, (head, other)):
 
         def kill_once(messages, send):
-            about = messages[0].metadata
-            if (about.group_id, about.message_type) == ("1", Stage.MASK.message_type):
+            if is_of_second_round(messages, Stage.MASK):
                 assert len(workers_under(head)) == 1
                 killed.extend(workers_under(other))
                 os.kill(killed[0], signal.SIGKILL)
@@ -74,27 +78,25 @@ def two_nodes(town, people):
 
 
 def local(town, people):
-    """In a private run, a new worker knows which rounds its devices have answered."""
+    """In a private run too, a new worker has the same keys and noise, and the same ledgers."""
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    first, checked = [], []
+    openings, checked = [], []
 
     def probe(messages, send):
-        if not first:
-            first.extend(messages)
-            return send(messages)
-        (worker,) = workers_under(os.getpid())
-        replies = send(messages[:5])
-        os.kill(worker, signal.SIGKILL)
-        replies += send(messages[5:])
-        for again in (first[0], messages[0]):
-            (refusal,) = send([again])
-            assert "answered before" in refusal.error.reason
-        checked.append(True)
+        if messages[0].metadata.message_type == Stage.ADVERTISE.message_type:
+            openings.append(messages[0])
+        if is_of_second_round(messages, Stage.MASK):
+            (worker,) = workers_under(os.getpid())
+            os.kill(worker, signal.SIGKILL)
+        replies = send(messages)
+        if is_of_second_round(messages, Stage.UNMASK):
+            checked.extend("answered before" in each.error.reason for each in send(openings))
         return replies
 
     before_each_exchange(probe)
-    run = Simulation(town, people, Config(rounds=2, streets=False)).train(engine=OnRay()).run
-    assert checked
+    config = Config(rounds=2, streets=False, mask=True)
+    run = Simulation(town, people, config).train(engine=OnRay()).run
+    assert checked == [True, True]
     assert run.privacy.private
     assert [each.devices for each in run.rounds] == [len(people)] * 2
     wait_for(lambda: not any(map(is_running, family(os.getpid()))), 30)
