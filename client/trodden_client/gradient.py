@@ -94,8 +94,7 @@ class RouteGradient:
         ]
         for via in range(via_count):
             share = (via + (0.5 + header.outer_loop * _GOLDEN) % 1) / via_count
-            vias = mirror.vias(np.full(trips.size, share))
-            offers.append(through(loop.routers[0], origins, vias, destinations))
+            offers.append(through(loop.routers[0], origins, mirror.vias(share), destinations))
         alternatives = distinct(offers)
         trip = np.repeat(np.arange(trips.size), np.diff(alternatives.first))
         return _Scored(

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints, inner_kernel, kernel, offsets, ranges
+from trodden.arrays import Bools, Floats, Ints, inner_kernel, kernel
 from trodden.roads.network import Roads
 from trodden.roads.snapping import Snaps, edges_within
-from trodden.roads.sphere import lengths
 from trodden.routing.routes import Routes
 from trodden_client.tracks.trips import Trips
 
@@ -44,11 +43,10 @@ class Mirror:
         self._allowed_m = np.add.reduceat(allowed_m, trips.first[:-1])
         span = trips.spans(trips.seen_m)
         near = edges_within(roads, trips.point, REACH_IN_RADII * trips.radius_m * (span > 0))
-        self._fix = np.repeat(np.arange(len(span)), np.diff(near.first))
-        self._cosine = _agreement(roads, trips, near, self._fix)
+        self._cosine = _agreement(roads.segments.point, roads.edges.forward, trips.point, near)
         runs_its_way = np.interp(self._cosine, [NO_CREDIT_COSINE, FULL_CREDIT_COSINE], [0, 1])
         self._evidence = _Evidence(
-            trips.first, near, span[self._fix] * runs_its_way, trips.radius_m
+            trips.first, near, span.repeat(np.diff(near.first)) * runs_its_way, trips.radius_m
         )
 
     def scores(self, routes: Routes, trip: Ints) -> Floats:
@@ -60,30 +58,48 @@ class Mirror:
         allowed_m = self._allowed_m[trip]
         return np.asarray(credit * allowed_m / np.maximum(routes.total(length_m), allowed_m))
 
-    def vias(self, share: Floats) -> Snaps:
+    def vias(self, share: float) -> Snaps:
         """For each trip, the likeliest place of the fix a given share of the way through."""
-        first_fix, near, _, radius_m = self._evidence
-        fix = first_fix[:-1] + 1 + (share * (np.diff(first_fix) - 2)).astype(np.int64)
-        counts = np.diff(near.first)[fix]
-        rows = ranges(near.first[fix], counts)
-        misfit = near.distance_m[rows] / radius_m[self._fix[rows]] - self._cosine[rows]
-        best = rows[np.lexsort((misfit, self._fix[rows]))[offsets(counts)[:-1][counts > 0]]]
-        columns = near.edge[best], near.share[best], near.distance_m[best], near.piece[best]
-        return Snaps(offsets(np.minimum(counts, 1)), *columns)
+        first, best = _likeliest(self._evidence, self._cosine, share)
+        return self._evidence.near.rows(first, best)
 
 
-def _agreement(roads: Roads, trips: Trips, near: Snaps, fix: Ints) -> Floats:
+@kernel
+def _likeliest(evidence: _Evidence, cosine: Floats, share: float) -> tuple[Ints, Ints]:
+    first_fix, near = evidence.first_fix, evidence.near
+    first, best = np.zeros(len(first_fix), np.int64), np.empty(len(first_fix), np.int64)
+    for trip in range(len(first_fix) - 1):
+        fix = first_fix[trip] + 1 + int(share * (first_fix[trip + 1] - first_fix[trip] - 2))
+        least = np.inf
+        for row in range(near.first[fix], near.first[fix + 1]):
+            misfit = near.distance_m[row] / evidence.radius_m[fix] - cosine[row]
+            if misfit < least:
+                least, best[first[trip]] = misfit, row
+        first[trip + 1] = first[trip] + (least < np.inf)
+    return first, best[: first[-1]]
+
+
+@kernel
+def _agreement(corners: Floats, forward: Bools, point: Floats, near: Snaps) -> Floats:
     """The cosine between each place's road and the move into or out of its fix: the higher one."""
-    corners = roads.segments.point
-    road = _unit(corners[near.piece + 1] - corners[near.piece])
-    road *= np.where(roads.edges.forward[near.edge], 1.0, -1.0)[:, None]
-    move = _unit(np.diff(trips.point, axis=0, prepend=trips.point[:1], append=trips.point[-1:]))
-    into, out_of = (np.einsum("ij,ij->i", road, move[fix + shift]) for shift in (0, 1))
-    return np.asarray(np.maximum(into, out_of))
+    cosine = np.zeros(len(near.edge))
+    for fix in range(1, len(point) - 1):
+        for row in range(near.first[fix], near.first[fix + 1]):
+            way = 1.0 if forward[near.edge[row]] else -1.0
+            into = way * _cosine(corners, near.piece[row], point, fix - 1)
+            cosine[row] = max(into, way * _cosine(corners, near.piece[row], point, fix))
+    return cosine
 
 
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(lengths(vectors), 1e-9)[:, None]
+@inner_kernel
+def _cosine(corners: Floats, piece: int, point: Floats, fix: int) -> float:
+    """Between the steps onward from a corner and from a fix."""
+    both = road = move = 0.0
+    for axis in range(3):
+        along = corners[piece + 1, axis] - corners[piece, axis]
+        onward = point[fix + 1, axis] - point[fix, axis]
+        both, road, move = both + along * onward, road + along**2, move + onward**2
+    return float(both / max(np.sqrt(road * move), 1e-18))
 
 
 @kernel

@@ -73,13 +73,15 @@ def _version_of(name: str) -> str:
 
 def offsets(counts: Ints) -> NDArray[np.int64]:
     """Where each of several consecutive runs begins, followed by where the last one ends."""
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    first = np.zeros(len(counts) + 1, np.int64)
+    np.add.accumulate(counts, out=first[1:], dtype=np.int64)
+    return first
 
 
 def ranges(starts: Ints, counts: Ints) -> NDArray[np.int64]:
     """`arange(start, start + count)` for each pair, joined."""
     first = offsets(counts)
-    return np.repeat(starts - first[:-1], counts) + np.arange(first[-1])
+    return np.asarray((starts - first[:-1]).repeat(counts) + np.arange(first[-1]))
 
 
 def adjacency(count: int, tail: Ints, head: Ints) -> "csr_array[np.bool_]":

@@ -8,6 +8,7 @@ costs add to it. They share the clip with the gradients, which fill the length t
 """
 
 import io
+import math
 import zipfile
 from typing import Any, NamedTuple
 
@@ -158,20 +159,16 @@ def pack(update: Update, places_share: float) -> Floats:
     The places get their share of the squared length, and features and contexts split the rest.
     """
     gain = min(max(update.gain, -LARGEST_GAIN), LARGEST_GAIN)
-    statistics = np.array([LEVEL_SCALE * (update.level - 0.5), GAIN_SCALE * gain])
-    parts = (
-        update.features,
-        update.contexts.ravel(),
-        np.pad(update.places, (0, PLACES - len(update.places))),
-    )
-    sizes = np.array([np.linalg.norm(part) for part in parts], np.float64)
-    is_used = sizes > _NEGLIGIBLE
-    shares = is_used * [*[(1 - places_share) / max(is_used[:2].sum(), 1)] * 2, places_share]
-    room = (1 - statistics @ statistics) / max(shares.sum(), _NEGLIGIBLE)
-    scales = np.sqrt(room * shares) / np.maximum(sizes, _NEGLIGIBLE)
-    return np.concatenate(
-        [statistics, *(part * scale for part, scale in zip(parts, scales, strict=True))]
-    )
+    statistics = LEVEL_SCALE * (update.level - 0.5), GAIN_SCALE * gain
+    parts = [part.astype(np.float64).ravel() for part in update[2:]]
+    sizes = [math.sqrt(part @ part) for part in parts]
+    is_used = [size > _NEGLIGIBLE for size in sizes]
+    shares = [*[(1 - places_share) / max(sum(is_used[:2]), 1)] * 2, places_share]
+    shares = [share * used for share, used in zip(shares, is_used, strict=True)]
+    room = (1 - math.hypot(*statistics) ** 2) / max(sum(shares), _NEGLIGIBLE)
+    for part, size, share in zip(parts, sizes, shares, strict=True):
+        part *= math.sqrt(room * share) / max(size, _NEGLIGIBLE)
+    return np.concatenate([statistics, *parts, np.zeros(PLACES - len(update.places))])
 
 
 def unpack(vector: Floats, profile: Profile) -> Update:

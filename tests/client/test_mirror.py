@@ -76,6 +76,6 @@ def test_a_route_much_longer_than_the_trip_loses_in_proportion(streets):
 def test_a_via_is_on_the_side_of_the_road_that_runs_the_trips_way(streets):
     roads, track = streets.roads, along([(1200, 5), (0, 5)], 100)
     trips = one_trip(track)
-    via = Mirror(roads, trips).vias(np.array([0.4]))
+    via = Mirror(roads, trips).vias(0.4)
     assert via.distance_m == pytest.approx([5], abs=0.1)
     assert not roads.edges.forward[via.edge[0]]  # The grid's ways run east.

@@ -95,5 +95,7 @@ class Calendar(BaseModel):
 
     def context_at(self, time_s: Floats) -> Ints:
         """The context of trips that start at these times."""
+        if not self.contexts.terms:
+            return np.zeros(len(time_s), np.int64)
         changes = np.searchsorted(self.since_s, np.nan_to_num(time_s, nan=-np.inf), side="right")
         return self.contexts.number(time_s, np.array((0, *self.condition))[changes])

@@ -103,4 +103,4 @@ def _bounded_exp(exponent: torch.Tensor) -> torch.Tensor:
 
 
 def _tensor(array: "np.ndarray[Any, Any]") -> torch.Tensor:
-    return torch.from_numpy(np.require(array, np.float32, "W"))
+    return torch.from_numpy(array.astype(np.float32, copy=not array.flags.writeable))

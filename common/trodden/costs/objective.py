@@ -6,16 +6,27 @@ this becomes the plain expectation, the sum of p x s. A higher b gives more weig
 that the model does not yet pick.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array, diags_array, eye_array
 
-from trodden.arrays import Floats, Ints, offsets
+from trodden.arrays import Floats, Ints, kernel
 from trodden.costs.values import Costs
 from trodden.routing.alternatives import Alternatives
+from trodden.routing.routes import Routes
 
 # Keeps the logarithm finite for a route that starts where it ends.
 _LEAST_COST_S = 1.0
+
+
+class _Use(NamedTuple):
+    """How much of each edge, or each turn, every route uses in its context: a sparse matrix."""
+
+    first: Ints
+    column: Ints
+    amount: Floats
+    columns: int
 
 
 class Choices:
@@ -29,25 +40,23 @@ class Choices:
     ) -> None:
         """`context` is that of each trip, out of so many."""
         routes = alternatives.routes
-        counts, steps = np.diff(alternatives.first), np.diff(routes.first)
+        counts = alternatives.first[1:] - alternatives.first[:-1]
         self._first = alternatives.first[:-1][counts > 0]
-        self._trip = np.repeat(np.arange(len(self._first)), counts[counts > 0])
-        of_route = np.repeat(0 * counts if context is None else context, counts)
-        is_turn = routes.turn >= 0
-        self.edges, self._edge_use = _incidence(
-            steps, routes.edge, routes.travelled(), of_route, contexts
+        self._trip = np.arange(len(self._first)).repeat(counts[counts > 0])
+        of_route = (0 * counts if context is None else context).repeat(counts)
+        (self.edges, *on_edges), (self.turns, *on_turns) = (
+            _uses(routes, of_route, contexts, are_turns) for are_turns in (False, True)
         )
-        self.turns, self._turn_use = _incidence(
-            steps - 1, routes.turn[is_turn], np.ones(is_turn.sum()), of_route, contexts
-        )
+        sizes = len(self.edges) * contexts, len(self.turns) * contexts
+        self._uses = list(map(_Use._make, ([*on_edges, sizes[0]], [*on_turns, sizes[1]])))
 
     def __len__(self) -> int:
         return len(self._first)
 
     def cost_s(self, costs: Costs) -> Floats:
         """The cost of each alternative, from those of `edges` and `turns` in each context."""
-        total_s = self._edge_use @ costs.edge_s + self._turn_use @ costs.turn_s
-        return np.asarray(_LEAST_COST_S + total_s, np.float64)
+        of_edges_s, of_turns_s = map(_by_route, self._uses, costs)
+        return _LEAST_COST_S + of_edges_s + of_turns_s
 
     def first_offered(self) -> Ints:
         """Each trip's first alternative."""
@@ -69,8 +78,7 @@ class Choices:
 
     def on_parts(self, slopes: Floats) -> Costs:
         """Carry slopes in the alternatives' costs back to `edges` and `turns`, over all trips."""
-        slopes = slopes.astype(np.float32)
-        return Costs(slopes @ self._edge_use, slopes @ self._turn_use)
+        return Costs(*(_by_column(use, slopes) for use in self._uses))
 
     def deviations(self, costs: Costs, temperature: float) -> "list[csr_array[np.float64]]":
         """How each alternative's log cost moves with `edges` and `turns`, less its trip's mean.
@@ -83,10 +91,11 @@ class Choices:
         centre = diags_array(np.sqrt(chance / max(len(self), 1))) @ (
             eye_array(count) - mean[self._trip]
         )
-        return [
-            csr_array(centre @ diags_array(1 / cost_s) @ use)
-            for use in (self._edge_use, self._turn_use)
-        ]
+        uses = (
+            csr_array((use.amount, use.column, use.first), shape=(count, use.columns))
+            for use in self._uses
+        )
+        return [csr_array(centre @ diags_array(1 / cost_s) @ use) for use in uses]
 
     def _chances(self, cost_s: Floats, temperature: float) -> Floats:
         least_s = np.minimum.reduceat(cost_s, self._first)[self._trip]
@@ -97,12 +106,43 @@ class Choices:
         return np.asarray(np.add.reduceat(values, self._first)[self._trip])
 
 
-def _incidence(
-    counts: Ints, item: Ints, amount: Floats, context: Ints, contexts: int
-) -> tuple[Ints, "csr_array[np.float32]"]:
-    """The items that occur, and how much of each of them every route uses in its context."""
-    column, used = pd.factorize(item)
-    if contexts > 1:
-        column = column * contexts + np.repeat(context, counts)
-    entries = amount.astype(np.float32), column.astype(np.int32), offsets(counts).astype(np.int32)
-    return used, csr_array(entries, shape=(len(counts), len(used) * contexts))
+@kernel
+def _uses(
+    routes: Routes, context: Ints, contexts: int, are_turns: bool
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """The edges or the turns that occur, and then the first three parts of their `_Use`."""
+    item, largest = routes.turn if are_turns else routes.edge, 0
+    for each in item:
+        largest = max(largest, each)
+    # Untouched pages of a zeroed array cost nothing, however large the map.
+    number, used, count = np.zeros(largest + 1, np.int32), np.empty(len(item), np.int32), 0
+    first, size = np.zeros(len(routes.first), np.int32), 0
+    column, amount = np.empty(len(item), np.int32), np.ones(len(item), np.float32)
+    for route in range(len(context)):
+        for step in range(routes.first[route] + are_turns, routes.first[route + 1]):
+            if not number[item[step]]:
+                used[count], number[item[step]], count = item[step], count + 1, count + 1
+            column[size], size = (number[item[step]] - 1) * contexts + context[route], size + 1
+        if not are_turns and size > first[route]:
+            amount[size - 1] = routes.end_share[route]
+            amount[first[route]] -= routes.start_share[route]
+        first[route + 1] = size
+    return used[:count], first, column[:size], amount[:size]
+
+
+@kernel
+def _by_route(use: _Use, by_column: Floats) -> Floats:
+    sums = np.zeros(len(use.first) - 1)
+    for route in range(len(sums)):
+        for entry in range(use.first[route], use.first[route + 1]):
+            sums[route] += use.amount[entry] * by_column[use.column[entry]]
+    return sums
+
+
+@kernel
+def _by_column(use: _Use, by_route: Floats) -> Floats:
+    sums = np.zeros(use.columns, np.float32)
+    for route in range(len(by_route)):
+        for entry in range(use.first[route], use.first[route + 1]):
+            sums[use.column[entry]] += use.amount[entry] * by_route[route]
+    return sums

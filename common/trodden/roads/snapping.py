@@ -31,16 +31,17 @@ class Snaps(NamedTuple):
         """The places of some of the points, in the order given."""
         counts = np.diff(self.first)[points]
         rows = ranges(self.first[points], counts)
-        return self._rows(offsets(counts), rows)
+        return self.rows(offsets(counts), rows)
 
-    def _rows(self, first: Ints, rows: Ints | Bools) -> "Snaps":
+    def rows(self, first: Ints, rows: Ints | Bools) -> "Snaps":
+        """Some of the places, as those of other points."""
         columns = self.edge[rows], self.share[rows], self.distance_m[rows], self.piece[rows]
         return Snaps(first, *columns)
 
     def where(self, is_kept: Bools) -> "Snaps":
         """The same points, with only some of their places."""
         first = offsets(is_kept.astype(np.int64))[self.first]
-        return self._rows(first, is_kept)
+        return self.rows(first, is_kept)
 
     def nearest(self, slack_m: float) -> "Snaps":
         """Each point's nearest place, and those at most so much further away."""

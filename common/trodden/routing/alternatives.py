@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Ints, offsets
+from trodden.arrays import Ints, inner_kernel, kernel
 from trodden.costs.values import Costs
 from trodden.maps import Map
 from trodden.roads.network import Roads
@@ -42,15 +42,30 @@ def through(router: Router, origins: Snaps, vias: Snaps, destinations: Snaps) ->
 
 def distinct(offers: Sequence[Routes]) -> Alternatives:
     """Group several offers of a route per pair by pair, without repeats or missing routes."""
-    pairs = len(offers[0].start_share)
     routes = concatenate(offers)
-    found = np.flatnonzero(routes.found)
-    # Routes are told apart by a sum of scrambled edge numbers, which two share once in 2^64.
-    scrambled = (routes.edge.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    scrambled = (scrambled ^ scrambled >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
-    fingerprint = np.add.reduceat(scrambled ^ scrambled >> np.uint64(29), routes.first[found])
-    pair = found % max(pairs, 1)
-    kept = found[np.unique(fingerprint + pair.astype(np.uint64), return_index=True)[1]]
-    kept = kept[np.lexsort((kept, kept % max(pairs, 1)))]
-    counts = np.bincount(kept % max(pairs, 1), minlength=pairs)
-    return Alternatives(offsets(counts), routes.take(kept))
+    first, kept = _distinct(routes, len(offers[0].start_share))
+    return Alternatives(first, routes.take(kept))
+
+
+@kernel
+def _distinct(routes: Routes, pairs: int) -> tuple[Ints, Ints]:
+    first, kept = np.zeros(pairs + 1, np.int64), np.empty(len(routes.start_share), np.int64)
+    size = 0
+    for pair in range(pairs):
+        for route in range(pair, len(kept), pairs):
+            is_new = routes.first[route + 1] > routes.first[route]
+            for other in kept[first[pair] : size]:
+                is_new = is_new and not _is_same(routes.first, routes.edge, route, other)
+            kept[size], size = route, size + is_new
+        first[pair + 1] = size
+    return first, kept[:size]
+
+
+@inner_kernel
+def _is_same(first: Ints, edge: Ints, one: int, other: int) -> bool:
+    step, steps = 0, first[one + 1] - first[one]
+    if steps != first[other + 1] - first[other]:
+        return False
+    while step < steps and edge[first[one] + step] == edge[first[other] + step]:
+        step += 1
+    return bool(step == steps)

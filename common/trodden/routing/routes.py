@@ -24,9 +24,9 @@ class Routes(NamedTuple):
 
     def take(self, routes: Ints) -> "Routes":
         """Some of the routes, in the order given."""
-        counts = np.diff(self.first)[routes]
-        steps = ranges(self.first[routes], counts)
-        shares = self.start_share[routes], self.end_share[routes]
+        starts = self.first[routes]
+        counts = self.first[routes + 1] - starts
+        steps, shares = ranges(starts, counts), (self.start_share[routes], self.end_share[routes])
         return Routes(offsets(counts), self.edge[steps], self.turn[steps], *shares)
 
     def travelled(self) -> Floats:
@@ -68,18 +68,29 @@ def _turn_totals(routes: Routes, per_turn: Floats) -> Floats:
 
 def concatenate(parts: Sequence[Routes]) -> Routes:
     """The routes of all parts, one part after another."""
-    counts = np.concatenate([np.diff(part.first) for part in parts])
+    counts = np.concatenate([part.first[1:] - part.first[:-1] for part in parts])
     columns = zip(*(part[1:] for part in parts), strict=True)
     return Routes(offsets(counts), *(np.concatenate(column) for column in columns))
 
 
 def join(before: Routes, after: Routes) -> Routes:
     """Pairs of routes end to end, where each of `after` starts at the end of one of `before`."""
-    found = before.found & after.found
-    # The step at which they meet is in both, so the second route gives up its first.
-    starts = np.stack([before.first[:-1], len(before.edge) + after.first[:-1] + 1], axis=1)
-    counts = np.stack([np.diff(before.first), np.diff(after.first) - 1], axis=1) * found[:, None]
-    steps = ranges(starts.ravel(), counts.ravel())
-    edge = np.concatenate([before.edge, after.edge])[steps]
-    turn = np.concatenate([before.turn, after.turn])[steps]
-    return Routes(offsets(counts.sum(axis=1)), edge, turn, before.start_share, after.end_share)
+    return Routes(*_joined(before, after), before.start_share, after.end_share)
+
+
+@kernel
+def _joined(before: Routes, after: Routes) -> tuple[Ints, Ints, Ints]:
+    first, size = np.zeros(len(before.first), np.int64), 0
+    room = len(before.edge) + len(after.edge)
+    edge, turn = np.empty(room, np.int32), np.empty(room, np.int32)
+    for route in range(len(first) - 1):
+        if (
+            before.first[route + 1] > before.first[route]
+            and after.first[route + 1] > after.first[route]
+        ):
+            # The step at which they meet is in both, so the second route gives up its first.
+            for part, skipped in ((before, 0), (after, 1)):
+                for step in range(part.first[route] + skipped, part.first[route + 1]):
+                    edge[size], turn[size], size = part.edge[step], part.turn[step], size + 1
+        first[route + 1] = size
+    return first, edge[:size], turn[:size]
