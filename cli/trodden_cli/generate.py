@@ -9,9 +9,11 @@ from trodden.errors import InputError
 from trodden_cli import options
 from trodden_cli.terminal import print_json, say, working
 
+REGIONAL_TRIP_KM = 200.0
+
 
 def generate(
-    out: Annotated[Path, typer.Option(help="A new folder for the town and the tracks.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the map and the tracks.")],
     map_file: Annotated[
         Path | None, typer.Option("--map", help="Travel on this map instead of a generated town.")
     ] = None,
@@ -20,8 +22,16 @@ def generate(
     gtfs: options.Gtfs = None,
     way_columns: options.WayColumns = None,
     blocks: options.Blocks = 24,
+    towns: Annotated[
+        int | None,
+        typer.Option(help="Make a region of so many towns. 2,500 give about 5 million edges."),
+    ] = None,
     people: options.People = None,
     trips: options.TripsEach = None,
+    trip_km: Annotated[
+        float | None,
+        typer.Option(help="A typical trip, in a straight line. Default: 200 in a region."),
+    ] = None,
     prefer: Annotated[
         list[str] | None,
         typer.Option(metavar="FEATURE=WEIGHT", help="A hidden weight, such as edge.toll=0.9."),
@@ -36,16 +46,19 @@ def generate(
     seed: Annotated[int, typer.Option(help="Picks the town and the people.")] = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Write a generated town, and the GPS tracks of simulated people with hidden preferences."""
+    """Write a town or a region, and the GPS tracks of simulated people with hidden preferences."""
+    if map_file and towns is not None:
+        raise InputError("Give either --map or --towns, not both.")
     with working("Generating"):
         from trodden.config import validated
         from trodden.maps import open_map
-        from trodden_sim import Travellers, simulate_tracks, write_town
+        from trodden_sim import Travellers, simulate_tracks, write_region, write_town
 
         travellers = validated(
             Travellers,
             people=people,
             trips=trips,
+            trip_km=REGIONAL_TRIP_KM if towns and trip_km is None else trip_km,
             preferences=prefer and dict(pair.partition("=")[::2] for pair in prefer),
             gps_noise_m=gps_noise,
             interval_s=interval,
@@ -58,6 +71,8 @@ def generate(
                 raise InputError(f"{out} is not empty. Name a new folder.")
         except OSError as error:
             raise InputError(f"{out} cannot be made: {error.strerror}.") from error
+        if towns is not None:
+            map_file = write_region(out / "region.osm.pbf", towns, blocks, seed)
         map_file = map_file or write_town(out / "town.osm.pbf", blocks, seed)
         compiled = open_map(map_file, mode or "car", options.layers(elevation, gtfs, way_columns))
         travellers = travellers.model_copy(

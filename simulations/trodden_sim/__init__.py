@@ -3,6 +3,7 @@
 from trodden.config import Config
 from trodden_sim.engines import InProcess, OnRay
 from trodden_sim.evaluation import Evaluation, evaluate
+from trodden_sim.region import write_region
 from trodden_sim.simulation import Result, Simulation, TooFewPeopleWarning, simulate
 from trodden_sim.town import write_town
 from trodden_sim.travellers import Travellers, simulate_tracks
@@ -19,5 +20,6 @@ __all__ = [
     "evaluate",
     "simulate",
     "simulate_tracks",
+    "write_region",
     "write_town",
 ]

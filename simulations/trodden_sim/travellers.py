@@ -80,6 +80,7 @@ class Travellers(BaseModel):
 
     people: int = Field(500, ge=1, le=1_000_000)
     trips: int = Field(8, ge=1, le=10_000)
+    trip_km: float | None = Field(None, gt=0, le=5000)  # Without it, the mode's typical trip
     preferences: dict[str, float] | None = None
     taste_spread: float = Field(0.08, ge=0, le=2)
     gps_noise_m: float = Field(10.0, ge=0, le=500)
@@ -190,7 +191,8 @@ def _choose_routes(compiled: Map, travellers: Travellers, rng: np.random.Generat
     """Each person has one of a few tastes: their own weights, and their own view of each street."""
     roads, count = compiled.roads, travellers.people * travellers.trips
     model, weights = CostModel(roads), travellers.weights(compiled)
-    origins, destinations = random_pairs(roads, count, rng)
+    trip_m = travellers.trip_km and 1000 * travellers.trip_km
+    origins, destinations = random_pairs(roads, count, rng, trip_m=trip_m)
     taste = np.repeat(rng.integers(_TASTES, size=travellers.people), travellers.trips)
     parts = []
     for number in range(_TASTES):
