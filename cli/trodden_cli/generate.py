@@ -21,7 +21,9 @@ def generate(
     elevation: options.Elevation = None,
     gtfs: options.Gtfs = None,
     way_columns: options.WayColumns = None,
-    blocks: options.Blocks = 24,
+    blocks: Annotated[
+        int | None, typer.Option(help="Along each side of a town. Default: 24, or 16 in a region.")
+    ] = None,
     towns: Annotated[
         int | None,
         typer.Option(help="Make a region of so many towns. 2,500 give about 5 million edges."),
@@ -71,9 +73,10 @@ def generate(
                 raise InputError(f"{out} is not empty. Name a new folder.")
         except OSError as error:
             raise InputError(f"{out} cannot be made: {error.strerror}.") from error
+        size = {} if blocks is None else {"blocks": blocks}
         if towns is not None:
-            map_file = write_region(out / "region.osm.pbf", towns, blocks, seed)
-        map_file = map_file or write_town(out / "town.osm.pbf", blocks, seed)
+            map_file = write_region(out / "region.osm.pbf", towns, seed=seed, **size)
+        map_file = map_file or write_town(out / "town.osm.pbf", seed=seed, **size)
         compiled = open_map(map_file, mode or "car", options.layers(elevation, gtfs, way_columns))
         travellers = travellers.model_copy(
             update={"preferences": travellers.hidden(compiled.roads.profile)}

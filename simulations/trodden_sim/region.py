@@ -18,18 +18,20 @@ from trodden_sim.town import BLOCK_M, FEWEST_BLOCKS, corners, lay_out_town
 
 FEWEST_TOWNS, MOST_TOWNS, MOST_TYPICAL_BLOCKS = 2, 10_000, 60
 # From one town to the next, in widths of a typical town.
-_SPACING = 2.6
+_SPACING = 4.0
 _SIZE_SPREAD, _LARGEST_SIZE = 0.3, 1.8
 _CLASS_BY_LINE = "primary", "tertiary", "secondary", "tertiary", "secondary"
 _FAST_CLASS_BY_LINE = None, "motorway", None, None, "trunk", None
 _MISSING_SHARE, _LANE_SHARE, _TOLLED_SHARE = 0.3, 0.3, 0.4
 _TOWNS_PER_TOLL = 6
 _POINT_EVERY_M = 500.0
+# Of the sides of blocks, on all but primary roads.
+_DEAD_END_SHARE = 0.75
 
 _Cell = tuple[int, int]  # A town's column from the west, and its row from the south
 
 
-def write_region(path: str | Path, towns: int = 100, blocks: int = 24, seed: int = 0) -> Path:
+def write_region(path: str | Path, towns: int = 100, blocks: int = 16, seed: int = 0) -> Path:
     """Write so many towns, of about `blocks` a side. By default each has about 2,000 edges."""
     if not (FEWEST_TOWNS <= towns <= MOST_TOWNS and FEWEST_BLOCKS <= blocks <= MOST_TYPICAL_BLOCKS):
         raise InputError(
@@ -71,8 +73,9 @@ class _Region:
         for axis, end in itertools.product((0, 1), (0, -1)):
             gate = self._gates[cell, axis, end] = int((corner, corner.T)[axis][through, end])
             self._place[gate] = east_north_m[gate - first].copy()
-        self._next_node += corner.size
-        return town._replace(east_north_m=east_north_m)
+        town = _with_dead_ends(town._replace(east_north_m=east_north_m), self._rng)
+        self._next_node += len(town.controls)
+        return town
 
     def _join_neighbours(self, cell: _Cell) -> None:
         """Some small roads are missing, but never so that a town is cut off."""
@@ -116,7 +119,7 @@ class _Region:
         share = np.linspace(0, 1, 3 + int(np.hypot(*step_m) / _POINT_EVERY_M))[1:-1, None]
         waves = np.arange(1, 4)
         aside = np.sin(np.pi * share * waves) @ self._rng.normal(0, bend / waves)
-        across_m = aside[:, None] * step_m[::-1] * [-1, 1]
+        across_m = aside[:, None] * _to_the_left(step_m)
         between = self._nodes(self._place[start] + share * step_m + across_m)
         self._ways.append(Way([start, *between, end], tags))
 
@@ -124,6 +127,31 @@ class _Region:
         self._points += list(east_north_m)
         self._next_node += len(east_north_m)
         return range(self._next_node - len(east_north_m), self._next_node)
+
+
+def _with_dead_ends(town: Layout, rng: np.random.Generator) -> Layout:
+    """Most real junctions have three arms, where those of a grid have four."""
+    sides: list[tuple[int, int]] = []
+    first, ways = town.first_node + len(town.controls), []
+    has_one = iter((rng.random(2 * len(town.controls)) < _DEAD_END_SHARE).tolist())
+    for way in town.ways:
+        nodes = way.nodes[:1]
+        for side in itertools.pairwise(way.nodes):
+            if next(has_one) and way.tags["highway"] != "primary":
+                nodes.append(first + 2 * len(sides))
+                ways.append(Way([nodes[-1], nodes[-1] + 1], {"highway": "residential"}))
+                sides.append(side)
+            nodes.append(side[1])
+        ways.append(Way(nodes, way.tags))
+    start, end = town.east_north_m[np.array(sides, int).reshape(-1, 2).T - town.first_node]
+    mouth = start + (end - start) * rng.uniform(0.3, 0.7, (len(sides), 1))
+    tip = mouth + _to_the_left(end - start) * rng.choice([-0.25, 0.25], (len(sides), 1))
+    east_north_m = np.vstack([town.east_north_m, np.hstack([mouth, tip]).reshape(-1, 2)])
+    return Layout(town.first_node, east_north_m, [*town.controls, *[None] * 2 * len(sides)], ways)
+
+
+def _to_the_left(east_north_m: Floats) -> Floats:
+    return np.asarray(east_north_m[..., ::-1] * [-1, 1])
 
 
 def _next(cell: _Cell, axis: int) -> _Cell:
