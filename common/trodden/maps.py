@@ -4,16 +4,15 @@ import hashlib
 import json
 import os
 import tempfile
-import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-import numpy as np
 import platformdirs
 
+from trodden.archives import damaged, read_arrays, write_arrays
 from trodden.costs.values import Costs
 from trodden.errors import InputError
 from trodden.files import file_digest, source_digest
@@ -58,25 +57,27 @@ class Map:
             "profile": roads.profile.model_dump_json(),
             "names": json.dumps(roads.names).encode(),
         }
-        with path.open("wb") as file:
-            np.savez(file, format=MAP_FORMAT, **arrays)
+        write_arrays(path, {"format": MAP_FORMAT} | arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Read what `save` wrote."""
+        """Read what `save` wrote. A large map is read as it is used."""
+        archive = read_arrays(path)
         try:
-            with np.load(path) as archive:
-                if archive["format"] != MAP_FORMAT:
-                    raise InputError(f"{path} was written by a later Trodden. Upgrade to read it.")
-                profile = Profile.model_validate_json(archive["profile"].item())
-                names = json.loads(archive["names"].item())
-                groups: list[Any] = [
-                    group(*(archive[f"{group.__name__}.{name}"] for name in group._fields))
-                    for group in _GROUPS
-                ]
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is missing or damaged ({error}). Restore it.") from error
-        return cls(Roads(profile, groups[0], groups[1], groups[2], groups[3], names), groups[4])
+            if archive["format"] != MAP_FORMAT:
+                raise InputError(f"{path} was written by a later Trodden. Upgrade to read it.")
+            profile = Profile.model_validate_json(archive["profile"].item())
+            names = json.loads(archive["names"].item())
+            groups: list[Any] = [
+                group(*(archive[f"{group.__name__}.{name}"] for name in group._fields))
+                for group in _GROUPS
+            ]
+        except (KeyError, ValueError) as error:
+            raise damaged(path, error) from error
+        segments, edges, turns, boxes, hierarchy = groups
+        # Earlier versions stored these as floats.
+        turns = turns._replace(features=turns.features.astype("i1", copy=False))
+        return cls(Roads(profile, segments, edges, turns, boxes, names), hierarchy)
 
 
 def compile_map(source: MapSource, profile: Profile, layers: Layers = Layers()) -> Map:

@@ -43,7 +43,7 @@ def build_roads(
     segment, backward = np.nonzero(np.array([travel.allowed for travel in extract.travel])[kinds])
     kind = kinds[segment, backward]
     length_m = np.maximum(segment_lengths_m(segments), SHORTEST_EDGE_M)
-    rank = np.array([travel.rank for travel in extract.travel])[kind]
+    rank = np.array([travel.rank for travel in extract.travel], np.int32)[kind]
     facts = EdgeFacts(segment, backward == 0, length_m[segment], rank)
     time_s = _times_s(extract, run, length_m, segment, kind)
     features = np.array([travel.features for travel in extract.travel], dtype=np.float32)[kind]
@@ -58,12 +58,13 @@ def build_roads(
     edge, is_copy, turns = _with_copies(extract, segments, facts, turns)
     leads_on, can_pass = _reach_of_main_networks(turns)
     is_street = segments.passage[segment[edge]] == Passage.STREET
+    features = features[edge]  # The largest array of all, so the first form of it goes now.
     edges = Edges(
         segment=segment[edge].astype(np.int32),
         forward=facts.forward[edge],
         length_m=facts.length_m[edge],
         time_s=time_s[edge],
-        features=features[edge],
+        features=features,
         stretch=_stretches(segments, facts)[edge],
         is_copy=is_copy,
         can_leave=leads_on & is_street & ~is_copy,

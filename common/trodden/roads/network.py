@@ -68,7 +68,7 @@ class Turns(NamedTuple):
     first_out: Ints
     from_edge: Ints
     to_edge: Ints
-    features: Floats  # (turns, the profile's turn features)
+    features: Ints  # (turns, the profile's turn features), each 0 or 1
 
 
 class BoxTree(NamedTuple):

@@ -15,6 +15,7 @@ from trodden.roads.tags import Control
 # Headings are taken this far from a junction, past the kinks that mappers leave at it.
 HEADING_OVER_M = 20.0
 FORK_DEGREES, TURN_DEGREES, SHARP_DEGREES = 20.0, 45.0, 125.0
+_TURNS_AT_ONCE = 2**16
 
 
 class EdgeFacts(NamedTuple):
@@ -39,8 +40,10 @@ def build_turns(
     node_id, node = np.unique(segments.point_id[np.r_[tail_point, head_point]], return_inverse=True)
     tail, head = node[:count], node[count:]
     exits = np.bincount(tail, minlength=len(node_id))
-    before = np.repeat(np.arange(count), exits[head])
-    after = np.argsort(tail, kind="stable")[ranges(offsets(exits)[head], exits[head])]
+    before = np.repeat(np.arange(count, dtype=np.int32), exits[head])
+    after = np.argsort(tail, kind="stable").astype(np.int32)[
+        ranges(offsets(exits)[head], exits[head])
+    ]
     at = head[before]
 
     passage, name = segments.passage[edges.segment], segments.name[edges.segment]
@@ -90,9 +93,9 @@ def build_turns(
     }
     return Turns(
         first_out=offsets(np.bincount(before, minlength=count)),
-        from_edge=before.astype(np.int32),
-        to_edge=after.astype(np.int32),
-        features=np.stack([features[each] for each in profile.turn_features], 1, dtype=np.float32),
+        from_edge=before,
+        to_edge=after,
+        features=np.stack([features[each] for each in profile.turn_features], 1, dtype=np.int8),
     )
 
 
@@ -102,7 +105,14 @@ def _angles(segments: Segments, edges: EdgeFacts, before: Ints, after: Ints) -> 
     tail, head = (segments.point[end] for end in end_points(segments, edges.segment, edges.forward))
     setting_out = points_along(segments, edges.segment, np.where(edges.forward, near_m, far_m))
     coming_in = points_along(segments, edges.segment, np.where(edges.forward, far_m, near_m))
-    return left_turn_degrees((head - coming_in)[before], (setting_out - tail)[after], head[before])
+    arriving, leaving = head - coming_in, setting_out - tail
+    batches = (np.array_split(each, len(before) // _TURNS_AT_ONCE + 1) for each in (before, after))
+    return np.concatenate(
+        [
+            left_turn_degrees(arriving[one], leaving[other], head[one])
+            for one, other in zip(*batches, strict=True)
+        ]
+    )
 
 
 def _passes(

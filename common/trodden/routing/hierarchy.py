@@ -10,10 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Ints, adjacency, kernel, with_room
+from trodden.errors import InputError
 from trodden.roads.network import Turns
 
 # METIS keeps the smallest of this many separators: slower to build, quicker at every query.
 SEPARATOR_TRIES = 4
+# Past this, the minutes that it adds outweigh the tenth or so that it takes off a query.
+MOST_EDGES_FOR_TRIES = 1_000_000
+MOST_LINKS = 2**30  # So that an arc's number fits 31 bits
 
 
 class Hierarchy(NamedTuple):
@@ -31,36 +35,37 @@ class Hierarchy(NamedTuple):
     turn_arc: Ints  # The arc that each turn is, or -1 for a turn from a loop onto itself
 
 
-def build_hierarchy(turns: Turns) -> Hierarchy:
-    """Rank and contract the graph of turns."""
+def build_hierarchy(turns: Turns, *, hurry: bool = False) -> Hierarchy:
+    """Rank and contract the graph of turns. In a `hurry` it takes a third of the time."""
     count = len(turns.first_out) - 1
     is_arc = turns.from_edge != turns.to_edge
-    rank = _nested_dissection(count, turns.from_edge[is_arc], turns.to_edge[is_arc])
+    tries = 1 if hurry or count > MOST_EDGES_FOR_TRIES else SEPARATOR_TRIES
+    rank = _nested_dissection(count, turns.from_edge[is_arc], turns.to_edge[is_arc], tries)
     tail, head = rank[turns.from_edge], rank[turns.to_edge]
-    low, high = np.minimum(tail, head), np.maximum(tail, head)
-    given = adjacency(count, low[is_arc], high[is_arc])
-    first, heads, parent = _contract(given.indptr.astype(np.int64), given.indices.astype(np.int64))
-    links = np.sort(np.repeat(np.arange(count), np.diff(first)) * count + heads)
-    arc = 2 * np.searchsorted(links, low * count + high) + (tail > head)
+    given = adjacency(count, np.minimum(tail, head)[is_arc], np.maximum(tail, head)[is_arc])
+    first, heads, parent = _contract(given.indptr.astype(np.int64), given.indices.astype(np.uint32))
+    if len(heads) > MOST_LINKS:
+        raise InputError(f"A map of {count:,} edges is too large to route on. Give a part of it.")
     return Hierarchy(
-        rank=rank.astype(np.uint32),
+        rank=rank,
         first_link=first.astype(np.uint32),
-        link_tail=(links // count).astype(np.uint32),
-        link_head=(links % count).astype(np.uint32),
+        link_tail=np.repeat(np.arange(count, dtype=np.uint32), np.diff(first)),
+        link_head=heads,
         parent=parent.astype(np.uint32),
-        turn_arc=np.where(is_arc, arc, -1).astype(np.int32),
+        turn_arc=_arcs(first, heads, tail, head),
     )
 
 
-def _nested_dissection(count: int, tail: Ints, head: Ints) -> Ints:
+def _nested_dissection(count: int, tail: Ints, head: Ints, tries: int) -> Ints:
     import pymetis  # Not needed to route on a map that is already compiled.
 
     graph = adjacency(count, np.r_[tail, head], np.r_[head, tail])
     if graph.nnz == 0:
-        return np.arange(count)
+        return np.arange(count, dtype=np.uint32)
     given = pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64))
-    options = pymetis.Options(nseps=SEPARATOR_TRIES, seed=1)
-    return np.asarray(pymetis.nested_dissection(given, options=options)[1], dtype=np.int64)
+    del graph, tail, head
+    options = pymetis.Options(nseps=tries, seed=1)
+    return np.asarray(pymetis.nested_dissection(given, options=options)[1]).astype(np.uint32)
 
 
 @kernel
@@ -70,7 +75,7 @@ def _contract(first_given: Ints, given_head: Ints) -> tuple[Ints, Ints, Ints]:
     first, parent = np.zeros(count + 1, np.int64), np.arange(count)
     first_child, next_sibling = np.full(count, -1), np.full(count, -1)
     last_seen_by = np.full(count, -1)
-    heads = np.empty(len(given_head), np.int64)
+    heads = np.empty(len(given_head), np.uint32)
     size = 0
     for node in range(count):
         last_seen_by[node] = node
@@ -90,9 +95,31 @@ def _contract(first_given: Ints, given_head: Ints) -> tuple[Ints, Ints, Ints]:
             child = next_sibling[child]
         first[node + 1] = size
         if size > first[node]:
-            lowest = count
-            for link in range(first[node], size):
-                lowest = min(lowest, heads[link])
-            parent[node] = lowest
+            _sort(heads, first[node], size)
+            lowest = parent[node] = heads[first[node]]
             next_sibling[node], first_child[lowest] = first_child[lowest], node
     return first, heads[:size], parent
+
+
+@kernel
+def _sort(values: Ints, begin: int, end: int) -> None:
+    """By insertion, which is quick here: they are a few sorted runs, and most are short."""
+    for unsorted in range(begin + 1, end):
+        value, place = values[unsorted], unsorted
+        while place > begin and values[place - 1] > value:
+            values[place] = values[place - 1]
+            place -= 1
+        values[place] = value
+
+
+@kernel
+def _arcs(first: Ints, heads: Ints, tail: Ints, head: Ints) -> Ints:
+    """The arc from each tail to its head."""
+    arc = np.full(len(tail), -1, np.int32)
+    for turn in range(len(tail)):
+        if tail[turn] != head[turn]:
+            link = first[min(tail[turn], head[turn])]
+            while heads[link] != max(tail[turn], head[turn]):
+                link += 1
+            arc[turn] = 2 * link + (tail[turn] > head[turn])
+    return arc
