@@ -1,7 +1,8 @@
 """The process in which a deployed device reads its tracks and computes its updates.
 
 It holds no key and opens no connection. It says that it is ready once the public map is loaded and
-before it opens any track, so that when a device joins tells nothing about its data.
+before it opens any track, so that when a device joins tells nothing about its data. Of a large
+map it has then only an index, and compiles the corridor around its trips afterwards.
 """
 
 import logging
@@ -17,16 +18,18 @@ from trodden.config import Method
 from trodden.costs.contexts import Calendar
 from trodden.costs.streets import NO_STREETS
 from trodden.fleet import Offer
-from trodden.roads.network import points_on_edges
+from trodden.maps import MapInParts
+from trodden.roads.network import Roads, points_on_edges
 from trodden.roads.pairs import random_pairs
-from trodden.roads.profile import load_profile
+from trodden.roads.profile import Profile, load_profile
 from trodden.roads.sphere import to_degrees
 from trodden.route_task import Broadcast, Header
 from trodden_client.atlas import Atlas
+from trodden_client.corridor import corridor, is_large, public_patch
 from trodden_client.gradient import RouteGradient
 from trodden_client.home import DeviceHome, Reading
 from trodden_client.tracks.cache import file_version
-from trodden_client.tracks.fixes import concatenate, make_fixes
+from trodden_client.tracks.fixes import Fixes, concatenate, make_fixes
 from trodden_client.tracks.people import collect
 from trodden_client.tracks.placement import misplacement
 from trodden_client.tracks.sources import track_files
@@ -40,12 +43,18 @@ _log = logging.getLogger(__name__)
 class OwnTracks:
     """The road task on whatever the owner's folder and exclusions now hold."""
 
-    def __init__(self, home: DeviceHome, atlas: Atlas) -> None:
-        self._home, self._atlas = home, atlas
+    def __init__(self, home: DeviceHome, offer: Offer) -> None:
+        """This opens no track."""
+        self._home = home
+        self._parts: MapInParts | None = offer.open_in_parts(home.maps)
+        if is_large(self._parts.index):
+            self.public_atlas = Atlas(self._parts.compile(public_patch(self._parts.index)))
+        else:
+            self._parts, self.public_atlas = None, Atlas(offer.open(home.maps))
         self._latest: tuple[object, RouteGradient] | None = None
 
     def task(self) -> RouteGradient:
-        home, roads = self._home, self._atlas.map.roads
+        home = self._home
         exclusions = home.exclusions()
         state = exclusions, [file_version(file) for file in track_files(home.tracks)]
         if self._latest is None or self._latest[0] != state:
@@ -53,22 +62,32 @@ class OwnTracks:
             found = collect(home.tracks, "all", columns=home.settings.columns, cache=home.cache())
             fixes = next(iter(found.people.values()), concatenate([]))
             # The installed profile says which trips are of the owner's mode, not the server's.
-            own = replace(roads, profile=load_profile(home.settings.mode))
-            trips = cut_trips(exclusions.apply(fixes), own)
+            profile, kept = load_profile(home.settings.mode), exclusions.apply(fixes)
+            atlas, roads = self._atlas_for(kept, profile)
+            trips = cut_trips(kept, replace(atlas.map.roads, profile=profile))
             problems = found.notes + list(filter(None, [misplacement([fixes], roads)]))
             home.note_reading(
                 Reading(files=found.files.total(), trips=trips.size, problems=problems)
             )
-            self._latest = state, RouteGradient(self._atlas, trips)
+            self._latest = state, RouteGradient(atlas, trips)
         return self._latest[1]
+
+    def _atlas_for(self, fixes: Fixes, profile: Profile) -> tuple[Atlas, Roads | None]:
+        """Also gives roads that show whether the fixes miss the map, where there are any."""
+        atlas = self.public_atlas
+        if self._parts:
+            if not (trips := cut_trips(fixes, profile)).size:
+                return atlas, None
+            if len(runs := corridor(self._parts.index, trips)):
+                atlas = Atlas(self._parts.compile(runs))
+        return atlas, atlas.map.roads
 
 
 def serve(connection: Connection, home: DeviceHome) -> None:
     """Answer each broadcast with a vector, or with nothing if that fails."""
-    atlas = Atlas(Offer.model_validate_json(connection.recv_bytes()).open(home.maps))
-    _warm_up(atlas)
+    tracks, parameters = OwnTracks(home, Offer.model_validate_json(connection.recv_bytes())), None
+    _warm_up(tracks.public_atlas)
     connection.send_bytes(b"")
-    tracks, parameters = OwnTracks(home, atlas), None
     while True:
         vector = b""
         try:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from trodden.maps import Map, open_map
+from trodden.maps import Map, MapInParts, open_map
 from trodden.roads.layers import Layers
 from trodden.roads.profile import Profile
 
@@ -60,9 +60,15 @@ class Offer(BaseModel):
 
     def open(self, folder: Path) -> Map:
         """Compile the files in a folder."""
+        return open_map(self.files[0].place(folder), self.profile, self._layers(folder))
+
+    def open_in_parts(self, folder: Path) -> MapInParts:
+        """Index the files in a folder."""
+        return MapInParts(self.files[0].place(folder), self.profile, self._layers(folder))
+
+    def _layers(self, folder: Path) -> Layers:
         elevation, gtfs, columns = (
             tuple(file.place(folder) for file in self.files if file.layer == layer)
             for layer in ("elevation", "gtfs", "way_columns")
         )
-        layers = Layers(elevation=elevation, gtfs=gtfs, way_columns=next(iter(columns), None))
-        return open_map(self.files[0].place(folder), self.profile, layers)
+        return Layers(elevation=elevation, gtfs=gtfs, way_columns=next(iter(columns), None))

@@ -4,21 +4,23 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import platformdirs
 
 from trodden.archives import damaged, read_arrays, write_arrays
+from trodden.arrays import Ints
 from trodden.costs.values import Costs
 from trodden.errors import InputError
 from trodden.files import file_digest, source_digest
 from trodden.roads.layers import Layers
 from trodden.roads.network import BoxTree, Edges, Roads, Segments, Turns
 from trodden.roads.profile import Profile, load_profile
+from trodden.roads.way_index import WayIndex
 from trodden.routing.hierarchy import Hierarchy, build_hierarchy
 from trodden.routing.router import Router, routers_for
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 MapSource: TypeAlias = "str | Path | networkx.Graph[Any]"
 MAP_FORMAT = 1
 _GROUPS = Segments, Edges, Turns, BoxTree, Hierarchy
+_Stored = TypeVar("_Stored", "Map", WayIndex)
 
 
 @dataclass(frozen=True)
@@ -98,17 +101,43 @@ def open_map(
         return compile_map(source, profile, layers)
     if not (path := Path(source)).is_file():
         raise InputError(f"There is no map file {path}. Give an OpenStreetMap extract.")
-    cached = cache_folder() / f"{_cache_key(path, profile, layers)}.npz"
+    name = f"{_cache_key(path, profile, layers)}.npz"
+    return _cached(name, Map, lambda: compile_map(path, profile, layers))
+
+
+class MapInParts:
+    """A map file that is read and indexed, but compiled only a part at a time."""
+
+    def __init__(self, path: Path, profile: Profile, layers: Layers = Layers()) -> None:
+        from trodden.roads.sources import read_columns, read_extract
+
+        self._elevation, self._columns = layers.files()["elevation"], read_columns(layers)
+        self.index = _cached(
+            f"{_cache_key(path, profile, layers)}.ways.npz",
+            WayIndex,
+            lambda: WayIndex.of(read_extract(path, profile, layers, self._columns)),
+        )
+
+    def compile(self, runs: Ints) -> Map:
+        """The map of some of the index's runs. It is never stored."""
+        from trodden.roads.build import build_roads
+
+        roads = build_roads(self.index.part(runs), self._elevation, self._columns)
+        return Map(roads, build_hierarchy(roads.turns, hurry=True))
+
+
+def _cached(name: str, kind: type[_Stored], make: Callable[[], _Stored]) -> _Stored:
+    cached = cache_folder() / name
     with suppress(InputError):
-        return Map.load(cached)
-    compiled = compile_map(path, profile, layers)
+        return kind.load(cached)
+    made = make()
     # The cache only saves time, so a full or read-only disk does not stop the job.
     with suppress(OSError):
         cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
-            compiled.save(Path(folder) / cached.name)
-            (Path(folder) / cached.name).replace(cached)
-    return compiled
+            made.save(Path(folder) / name)
+            (Path(folder) / name).replace(cached)
+    return made
 
 
 def cache_folder() -> Path:

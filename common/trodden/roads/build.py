@@ -1,6 +1,7 @@
 """Cut an extract's ways into segments and edges."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from trodden.arrays import Bools, Floats, Ints, adjacency, offsets, ranges
 from trodden.roads.extract import DEGREES_PER_UNIT, Extract
+from trodden.roads.layers import LayerMissesMapError
 from trodden.roads.network import (
     MAIN_NETWORK_EDGES,
     Edges,
@@ -47,12 +49,15 @@ def build_roads(
     facts = EdgeFacts(segment, backward == 0, length_m[segment], rank)
     time_s = _times_s(extract, run, length_m, segment, kind)
     features = np.array([travel.features for travel in extract.travel], dtype=np.float32)[kind]
+    unless_missed = suppress(*[LayerMissesMapError] * extract.is_part)
     if elevation:
         is_level = np.array([travel.is_level for travel in extract.travel])[kinds[:, 0]]
-        time_s += _add_slopes(extract, segments, facts, is_level, elevation, features)
+        with unless_missed:
+            time_s += _add_slopes(extract, segments, facts, is_level, elevation, features)
     for position, feature in enumerate(extract.profile.edge_features.values()):
         if feature.column and columns:
-            features[:, position] = columns.values(feature, segments.way_id)[segment]
+            with unless_missed:
+                features[:, position] = columns.values(feature, segments.way_id)[segment]
 
     turns = build_turns(extract.profile, segments, facts, control, extract.restrictions)
     edge, is_copy, turns = _with_copies(extract, segments, facts, turns)
@@ -79,10 +84,8 @@ def _cut_ways(extract: Extract, names: dict[str, int]) -> tuple[Segments, Ints, 
     """Cut at shared nodes and barriers. Also gives each segment's run and each point's control."""
     point_id, run_first = np.array(extract.point_id), np.array(extract.run_first_point)
     ids, node, uses = np.unique(point_id, return_inverse=True, return_counts=True)
-    node_control = np.zeros(len(ids), np.uint8)
-    controlled = np.isin(ids, list(extract.controls))
-    node_control[controlled] = [extract.controls[node_id] for node_id in ids[controlled].tolist()]
-    is_cut = ((uses > 1) | (node_control & Control.BARRIER > 0))[node]
+    node_control = extract.controls_at(ids)
+    is_cut = ((uses > 1) | (node_control & (Control.BARRIER | Control.JUNCTION) > 0))[node]
     is_cut[run_first[:-1]] = is_cut[run_first[1:] - 1] = True
     cuts = np.flatnonzero(is_cut)
     begins = ~np.isin(cuts[:-1], run_first - 1)
@@ -115,9 +118,7 @@ def _cut_ways(extract: Extract, names: dict[str, int]) -> tuple[Segments, Ints, 
 
 def _times_s(extract: Extract, run: Ints, length_m: Floats, segment: Ints, kind: Ints) -> Floats:
     """Of each edge, by its speed or by its share of a run that keeps to a timetable."""
-    run_time_s = np.full(len(extract.run_kind), np.nan)
-    run_time_s[list(extract.run_time_s)] = list(extract.run_time_s.values())
-    timetabled = (run_time_s / np.bincount(run, length_m))[run][segment]
+    timetabled = (extract.times_s() / np.bincount(run, length_m))[run][segment]
     by_speed = 3.6 / np.array([travel.speed_kmh for travel in extract.travel])[kind]
     return np.asarray(length_m[segment] * np.where(np.isnan(timetabled), by_speed, timetabled))
 

@@ -18,6 +18,7 @@ from scipy.sparse.linalg import spsolve
 
 from trodden.arrays import Bools, Floats, Ints, offsets, ranges
 from trodden.errors import InputError
+from trodden.roads.layers import LayerMissesMapError
 from trodden.roads.network import Segments, points_along, segment_lengths_m
 from trodden.roads.sphere import to_degrees
 
@@ -79,7 +80,7 @@ def heights_m(lat: Floats, lon: Floats, rasters: Sequence[Path]) -> Floats:
                 "system, or an HGT tile under its own name, such as N42E001.hgt."
             ) from error
     if (unknown := np.isnan(height_m).mean()) == 1:
-        raise InputError(
+        raise LayerMissesMapError(
             f"The elevation in {rasters[0]} covers none of the map, which is around "
             f"{np.median(lat):.2f},{np.median(lon):.2f}. Give tiles of that area."
         )

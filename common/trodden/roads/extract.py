@@ -4,6 +4,9 @@ from array import array
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
+from trodden.arrays import Floats, Ints
 from trodden.roads import quantities
 from trodden.roads.profile import Profile, Tags
 from trodden.roads.tags import Control, Travel, class_of, control_at, travel_both_ways, way_keys
@@ -34,7 +37,8 @@ class Extract:
     `travel[2 * kind]` and `travel[2 * kind + 1]` describe a run's two directions.
     """
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, *, is_part: bool = False) -> None:
+        self.is_part = is_part  # Of a larger map, so a layer may well miss it
         self.profile, self._keys = profile, way_keys(profile)
         # Where no test tells names apart, it only matters that a way has one.
         self._unread = {
@@ -98,6 +102,18 @@ class Extract:
                 self.point_y.append(point[2])
             previous = point and point[0]
         self._end_run(way, kind, name, time_s)
+
+    def controls_at(self, nodes: Ints) -> Ints:
+        """What each of some nodes puts in the way."""
+        control, has_one = np.zeros(len(nodes), np.uint8), np.isin(nodes, list(self.controls))
+        control[has_one] = [self.controls[node] for node in nodes[has_one].tolist()]
+        return control
+
+    def times_s(self) -> Floats:
+        """Of each run by its timetable, or NaN."""
+        time_s = np.full(len(self.run_kind), np.nan)
+        time_s[list(self.run_time_s)] = list(self.run_time_s.values())
+        return time_s
 
     def _end_run(self, way: int, kind: int, name: str, time_s: float | None) -> None:
         first = self.run_first_point[-1]

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 _RASTERS = ".hgt", ".hgt.zip", ".tif", ".tiff"
 
 
+class LayerMissesMapError(InputError):
+    """A layer says nothing of any road."""
+
+
 class Layers(BaseModel):
     """`elevation` and `gtfs` each take one path or several. All of it is public, like the map."""
 

@@ -14,16 +14,34 @@ from trodden.roads.profile import Profile
 if TYPE_CHECKING:
     import networkx
 
+    from trodden.roads.way_columns import WayColumns
+
 
 def read_roads(
     source: "str | Path | networkx.Graph[Any]", profile: Profile, layers: Layers
 ) -> Roads:
     """The network of an OSM file, a GraphML file or a graph."""
-    files, columns = layers.files(), None
-    if layers.way_columns:
-        from trodden.roads.way_columns import WayColumns
+    columns = read_columns(layers)
+    extract = read_extract(source, profile, layers, columns)
+    return build_roads(extract, layers.files()["elevation"], columns)
 
-        columns = WayColumns(layers.way_columns)
+
+def read_columns(layers: Layers) -> "WayColumns | None":
+    """The user's own columns, if there are any. This also checks that each layer's files exist."""
+    if not (paths := layers.files()["way_columns"]):
+        return None
+    from trodden.roads.way_columns import WayColumns
+
+    return WayColumns(paths[0])
+
+
+def read_extract(
+    source: "str | Path | networkx.Graph[Any]",
+    profile: Profile,
+    layers: Layers,
+    columns: "WayColumns | None",
+) -> Extract:
+    """The ways and lines that a network is built from."""
     extract = Extract(fit_profile(profile, layers, columns))
     is_file = isinstance(source, str | Path)
     if is_file and not str(source).lower().endswith(".graphml"):
@@ -41,7 +59,7 @@ def read_roads(
         from trodden.roads.transit import add_lines
 
         add_lines(extract, read_lines(layers.gtfs))
-    return build_roads(extract, files["elevation"], columns)
+    return extract
 
 
 def _read_graph(source: "str | Path | networkx.Graph[Any]", extract: Extract) -> None:

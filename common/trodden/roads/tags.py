@@ -50,6 +50,7 @@ class Control(IntFlag):
     BARRIER = 16
     CROSSING = 32
     SIGNALLED_CROSSING = 64
+    JUNCTION = 128  # Marked in a part of a map, which may lack some of the ways that meet
 
 
 def class_of(tags: Tags) -> str:

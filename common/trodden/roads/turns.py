@@ -50,9 +50,10 @@ def build_turns(
     is_street = passage == Passage.STREET
     one_per_segment = np.flatnonzero((np.diff(edges.segment, prepend=-1) > 0) & is_street)
     arms = np.bincount(np.r_[tail[one_per_segment], head[one_per_segment]], minlength=len(node_id))
-    is_junction = arms[at] > 2
+    met = point_control[head_point][before]
+    is_junction = (arms[at] > 2) | (met & Control.JUNCTION > 0)
     is_u_turn = (edges.segment[before] == edges.segment[after]) & (before != after)
-    allowed = is_u_turn | (point_control[head_point][before] & Control.BARRIER == 0)
+    allowed = is_u_turn | (met & Control.BARRIER == 0)
     way_id = segments.way_id[edges.segment]
     allowed &= ~forbidden_at_nodes(
         restrictions, node_id[at], way_id[before], way_id[after], is_u_turn

@@ -8,6 +8,7 @@ import pandas as pd
 
 from trodden.arrays import Floats, Ints
 from trodden.errors import InputError
+from trodden.roads.layers import LayerMissesMapError
 from trodden.roads.profile import EdgeFeature
 from trodden.tables import read_table
 from trodden.tables.cells import NUMBER
@@ -72,7 +73,9 @@ class WayColumns:
     def values(self, feature: EdgeFeature, way_id: Ints) -> Floats:
         """A feature of each of some ways."""
         if not self._frame.index.isin(way_id).any():
-            raise InputError(f"No way in {self._path} is on the map. Check that its ids are OSM's.")
+            raise LayerMissesMapError(
+                f"No way in {self._path} is on the map. Check that its ids are OSM's."
+            )
         cells = self._frame[feature.column].reindex(pd.Index(way_id))
         if feature.equals is not None:
             return np.asarray(cells.isin([feature.equals.casefold()]), np.float64)

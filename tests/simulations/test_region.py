@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from scipy.sparse.csgraph import connected_components
+
+from trodden.arrays import adjacency
+from trodden.costs.values import starting_costs
+from trodden.errors import InputError
+from trodden.maps import open_map
+from trodden.roads.pairs import random_pairs
+from trodden.roads.sphere import lengths, to_space
+from trodden_sim import Travellers, simulate_tracks, write_region
+
+
+@pytest.fixture(scope="module")
+def region(tmp_path_factory):
+    return open_map(write_region(tmp_path_factory.mktemp("region") / "r.osm.pbf", 60, blocks=6))
+
+
+def test_a_region_is_one_network(region):
+    turns = region.roads.turns
+    graph = adjacency(len(turns.first_out) - 1, turns.from_edge, turns.to_edge).astype(float)
+    sizes = np.bincount(connected_components(graph, connection="strong")[1])
+    assert sizes.max() > 0.97 * sizes.sum()
+
+
+def test_preferences_change_the_way_between_towns(region):
+    pairs = random_pairs(region.roads, 100, np.random.default_rng(0), trip_m=20_000)
+    usual, preferred = (
+        region.router(costs).between(*pairs).total(region.roads.edges.length_m)
+        for costs in (starting_costs(region.roads), Travellers().true_costs(region))
+    )
+    assert np.mean(np.abs(preferred / usual - 1) > 0.05) > 0.2
+
+
+@pytest.mark.parametrize("trip_km", [2, 12])
+def test_trips_are_about_as_long_as_asked(region, trip_km):
+    trips = simulate_tracks(region, Travellers(people=10, trip_km=trip_km)).groupby("trip")
+    start, end = (to_space(each.lat, each.lon) for each in (trips.first(), trips.last()))
+    assert np.median(lengths(end - start)) == pytest.approx(1000 * trip_km, rel=0.3)
+
+
+def test_a_region_of_one_town_is_refused(tmp_path):
+    with pytest.raises(InputError, match="2 to 10,000 towns"):
+        write_region(tmp_path / "r.osm.pbf", 1)
