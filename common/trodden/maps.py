@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     import networkx
 
 MapSource: TypeAlias = "str | Path | networkx.Graph[Any]"
-MAP_FORMAT = 1
+# Format 1 also held the tail of each link, and had floats for the features of turns.
+MAP_FORMAT = 2
 _GROUPS = Segments, Edges, Turns, BoxTree, Hierarchy
 _Stored = TypeVar("_Stored", "Map", WayIndex)
 
@@ -67,7 +68,7 @@ class Map:
         """Read what `save` wrote. A large map is read as it is used."""
         archive = read_arrays(path)
         try:
-            if archive["format"] != MAP_FORMAT:
+            if archive["format"] not in (1, MAP_FORMAT):
                 raise InputError(f"{path} was written by a later Trodden. Upgrade to read it.")
             profile = Profile.model_validate_json(archive["profile"].item())
             names = json.loads(archive["names"].item())
@@ -78,7 +79,6 @@ class Map:
         except (KeyError, ValueError) as error:
             raise damaged(path, error) from error
         segments, edges, turns, boxes, hierarchy = groups
-        # Earlier versions stored these as floats.
         turns = turns._replace(features=turns.features.astype("i1", copy=False))
         return cls(Roads(profile, segments, edges, turns, boxes, names), hierarchy)
 

@@ -35,7 +35,8 @@ def test_a_map_that_an_earlier_version_stored_still_opens(town, tmp_path, save):
     town.save(path := tmp_path / "map.npz")
     with np.load(path) as archive:
         arrays = dict(archive) | {"Turns.features": town.roads.turns.features.astype("f4")}
-    save(path, **arrays)
+    tails = np.repeat(np.arange(len(town.hierarchy.rank)), np.diff(town.hierarchy.first_link))
+    save(path, **arrays | {"format": 1, "Hierarchy.link_tail": tails.astype("u4")})
     loaded = Map.load(path)
     assert all(array.flags.aligned for array in (*loaded.hierarchy, *loaded.roads.segments))
     assert routes_on(loaded) == routes_on(town)

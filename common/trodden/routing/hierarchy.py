@@ -29,7 +29,6 @@ class Hierarchy(NamedTuple):
 
     rank: Ints  # Of each edge
     first_link: Ints
-    link_tail: Ints
     link_head: Ints
     parent: Ints  # In the elimination tree: the lowest head, or the node itself at a root
     turn_arc: Ints  # The arc that each turn is, or -1 for a turn from a loop onto itself
@@ -49,7 +48,6 @@ def build_hierarchy(turns: Turns, *, hurry: bool = False) -> Hierarchy:
     return Hierarchy(
         rank=rank,
         first_link=first.astype(np.uint32),
-        link_tail=np.repeat(np.arange(count, dtype=np.uint32), np.diff(first)),
         link_head=heads,
         parent=parent.astype(np.uint32),
         turn_arc=_arcs(first, heads, tail, head),
