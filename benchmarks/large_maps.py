@@ -19,8 +19,8 @@ from trodden.run import Run
 from trodden_sim import Travellers, write_region
 from trodden_sim.trial import judge
 
-TOWNS = {"tenth": 250, "full": 2500}
-PEOPLE, TRIPS, TRIP_KM, INTERVAL_S = 1000, 4, 200, 60
+TOWNS = {"tenth": 240, "full": 2400}
+PEOPLE, TRIPS, TRIP_KM, INTERVAL_S = 500, 4, 200, 60
 
 
 class Use(NamedTuple):

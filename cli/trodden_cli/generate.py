@@ -26,7 +26,7 @@ def generate(
     ] = None,
     towns: Annotated[
         int | None,
-        typer.Option(help="Make a region of so many towns. 2,500 give about 5 million edges."),
+        typer.Option(help="Make a region of so many towns. 2,400 give about 5 million edges."),
     ] = None,
     people: options.People = None,
     trips: options.TripsEach = None,

@@ -83,7 +83,7 @@ class RouteGradient:
         origins, destinations = trips.ends(roads)
         mirror, context = Mirror(roads, trips), header.calendar.context_at(trips.start_s)
         effort = _SHARE_OF_ALTERNATIVES_FOR_MANY if self._trips.size >= _MANY_TRIPS else 1.0
-        perturbed = np.random.default_rng(self._trips.size).permutation(header.method.perturbations)
+        perturbed = np.random.default_rng(self._trips.size).permutation(len(loop.routers) - 1)
         perturbed = perturbed[: math.ceil(effort * len(perturbed))]
         via_count = max(round(effort * header.method.vias), min(header.method.vias, 1))
         # The starting profile's route goes first, where the level is read from.

@@ -17,7 +17,7 @@ from trodden.costs.objective import Choices
 from trodden.costs.values import Costs
 from trodden.maps import Map
 from trodden.roads.snapping import Snaps
-from trodden.routing.alternatives import distinct, perturbed_routers
+from trodden.routing.alternatives import distinct, perturbed_routes
 
 PERTURBATIONS, SPREAD = 4, 0.4
 # Warmer than the objective's, so that every alternative has a say.
@@ -39,8 +39,9 @@ def probe(compiled: Map, weights: Floats, pairs: tuple[Snaps, Snaps]) -> Probe:
     """At some weights of the features alone."""
     model = CostModel(compiled.roads)
     costs, rng = model.costs(weights), np.random.default_rng(0)
-    routers = perturbed_routers(compiled, costs, PERTURBATIONS, SPREAD, rng)
-    choices = Choices(distinct([router.between(*pairs) for router in routers]))
+    choices = Choices(
+        distinct(perturbed_routes(compiled, costs, PERTURBATIONS, SPREAD, rng, pairs))
+    )
     on_edges, on_turns = choices.deviations(
         Costs(costs.edge_s[choices.edges], costs.turn_s[choices.turns]), TEMPERATURE
     )

@@ -8,7 +8,13 @@ from trodden.errors import InputError
 from trodden.maps import open_map
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import lengths, to_space
-from trodden_sim import Travellers, simulate_tracks, write_region
+from trodden.routing import alternatives
+from trodden_client.atlas import Atlas
+from trodden_client.gradient import RouteGradient
+from trodden_client.tracks.trips import cut_trips
+from trodden_server.learning import Crowd, RouteLearning
+from trodden_sim import Config, Travellers, simulate_tracks, write_region
+from trodden_sim.travellers import simulate_people
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +43,15 @@ def test_trips_are_about_as_long_as_asked(region, trip_km):
     trips = simulate_tracks(region, Travellers(people=10, trip_km=trip_km)).groupby("trip")
     start, end = (to_space(each.lat, each.lon) for each in (trips.first(), trips.last()))
     assert np.median(lengths(end - start)) == pytest.approx(1000 * trip_km, rel=0.3)
+
+
+def test_a_map_with_no_room_for_all_perturbations_trains_with_two(town, monkeypatch):
+    monkeypatch.setattr(alternatives, "MOST_PERTURBED_LINKS", len(town.hierarchy.link_head))
+    parameters = RouteLearning(town, Config(), Crowd(100, 1.0)).parameters()
+    trips = cut_trips(simulate_people(town, Travellers(people=1))["0"], town.roads)
+    atlas = Atlas(town)
+    assert np.linalg.norm(RouteGradient(atlas, trips).update(parameters)) == pytest.approx(1)
+    assert len(atlas.view(parameters)[1].routers) == 3
 
 
 def test_a_region_of_one_town_is_refused(tmp_path):

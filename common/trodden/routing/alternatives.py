@@ -1,6 +1,7 @@
 """The alternative routes that one outer loop learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,12 @@ from trodden.costs.values import Costs
 from trodden.maps import Map
 from trodden.roads.network import Roads
 from trodden.roads.snapping import Snaps
+from trodden.routing.metric import sets_at_once
 from trodden.routing.router import Router
 from trodden.routing.routes import Routes, concatenate, join
+
+# Summed over a map's perturbed routers, which then take 2 to 3 GB. A larger map gets fewer.
+MOST_PERTURBED_LINKS = 150_000_000
 
 
 class Alternatives(NamedTuple):
@@ -30,9 +35,32 @@ def perturb(roads: Roads, costs: Costs, spread: float, rng: np.random.Generator)
 def perturbed_routers(
     compiled: Map, costs: Costs, count: int, spread: float, rng: np.random.Generator
 ) -> list[Router]:
-    """A router under the costs themselves, then `count` under perturbations of them."""
-    perturbed = (perturb(compiled.roads, costs, spread, rng) for _ in range(count))
-    return compiled.routers([costs, *perturbed])
+    """A router under the costs themselves, then those under up to `count` perturbations of them."""
+    return compiled.routers(_with_perturbed(compiled, costs, count, spread, rng))
+
+
+def perturbed_routes(
+    compiled: Map,
+    costs: Costs,
+    count: int,
+    spread: float,
+    rng: np.random.Generator,
+    pairs: tuple[Snaps, Snaps],
+) -> list[Routes]:
+    """What `perturbed_routers` would find for some pairs, without keeping them all at once."""
+    waiting, offers = _with_perturbed(compiled, costs, count, spread, rng), []
+    while batch := list(islice(waiting, sets_at_once(compiled.hierarchy))):
+        offers += [router.between(*pairs) for router in compiled.routers(batch)]
+    return offers
+
+
+def _with_perturbed(
+    compiled: Map, costs: Costs, count: int, spread: float, rng: np.random.Generator
+) -> Iterator[Costs]:
+    affordable = max(MOST_PERTURBED_LINKS // max(len(compiled.hierarchy.link_head), 1), 2)
+    yield costs
+    for _ in range(min(count, affordable)):
+        yield perturb(compiled.roads, costs, spread, rng)
 
 
 def through(router: Router, origins: Snaps, vias: Snaps, destinations: Snaps) -> Routes:
