@@ -46,6 +46,22 @@ BENCHMARKS = {
     "ten_years_of_logs": [],
     "import_vs_osmnx": [],
     "maps_and_modes": ["maps_routed"],
+    "large_maps": [
+        "large_map_growth",
+        *(
+            f"{name}_map_{figure}"
+            for name in ("beijing", "tenth", "full")
+            for figure in ("peak_gb", "gap_closed")
+        ),
+    ],
+    "device_on_a_region": [
+        "region_device_agreement",
+        *(
+            f"region_device_{job}_{unit}"
+            for job in ("first_start", "restart", "corridor", "round")
+            for unit in ("s", "mb")
+        ),
+    ],
     "modes_gap_closed": [],
     "worst_loss_to_start": [],
     "quality_by_people": [],
