@@ -173,6 +173,8 @@ def test_too_few_people_are_told_so_before_training(trodden):
         (f"route run {PAIR} --format gpx --json", "GPX is not JSON"),
         ("budget plan --devices 2", "at least 3 devices"),
         ("generate --out town", "town is not empty"),
+        ("generate --out new --towns 1", "2 to 10,000 towns"),
+        ("generate --out new --towns 4 --map town/town.osm.pbf", "either --map or --towns"),
         ("generate --out new --prefer edge.view=1", "no feature 'edge.view'"),
     ],
 )

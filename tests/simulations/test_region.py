@@ -1,14 +1,16 @@
+import json
+
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
 from trodden.arrays import adjacency
 from trodden.costs.values import starting_costs
-from trodden.errors import InputError
 from trodden.maps import open_map
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import lengths, to_space
 from trodden.routing import alternatives
+from trodden_cli.generate import generate
 from trodden_client.atlas import Atlas
 from trodden_client.gradient import RouteGradient
 from trodden_client.tracks.trips import cut_trips
@@ -54,6 +56,7 @@ def test_a_map_with_no_room_for_all_perturbations_trains_with_two(town, monkeypa
     assert len(atlas.view(parameters)[1].routers) == 3
 
 
-def test_a_region_of_one_town_is_refused(tmp_path):
-    with pytest.raises(InputError, match="2 to 10,000 towns"):
-        write_region(tmp_path / "r.osm.pbf", 1)
+def test_the_command_writes_a_region_with_long_trips(tmp_path):
+    generate(tmp_path / "out", towns=9, blocks=6, people=2, trips=2)
+    assert json.loads((tmp_path / "out" / "travellers.json").read_text())["trip_km"] == 200
+    assert "Town 9 Street 1" in open_map(tmp_path / "out" / "region.osm.pbf").roads.names

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from trodden.arrays import Floats
+from trodden.arrays import Floats, Ints
 from trodden.costs.values import Costs, starting_costs
 from trodden.roads.network import Roads
 
@@ -90,7 +90,7 @@ class Gauge:
         )
 
 
-def _summing(features: Floats) -> Callable[[Floats], list[float]]:
+def _summing(features: Floats | Ints) -> Callable[[Floats], list[float]]:
     """For each feature, the sum of some values over the rows that have it."""
     has = csr_array(features > 0, dtype=np.float64)
     return lambda values: np.asarray(values @ has).tolist()
