@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from figures import record
-from large_maps import TOWNS
+from large_maps import INTERVAL_S, TOWNS, TRIP_KM, TRIPS
 from trodden.config import Config
 from trodden.maps import open_map
 from trodden_client.atlas import Atlas
@@ -21,7 +21,7 @@ from trodden_server.settings import ServerSettings
 from trodden_sim import Travellers, simulate_tracks, write_region
 from trodden_sim.population import read_trips
 
-TRIPS, TRIP_KM, PEOPLE, ROUNDS = 5, 200, 5, 6
+PEOPLE, ROUNDS = 5, 6
 
 
 def broadcasts(compiled, **settings):
@@ -49,9 +49,9 @@ def measure(folder, map_file):
     home = DeviceHome.create(folder / "device", invitation, DeviceSettings(tracks=tracks))
     offer, task = store_map(home.maps, *describe_map(map_file, "car")), WorkerTask(home)
     small = open_map(write_region(folder / "small.osm.pbf", 9))
-    rounds, (plain, *_) = list(broadcasts(small)), broadcasts(small, perturbations=0)
+    rounds, plain = list(broadcasts(small)), next(broadcasts(small, perturbations=0))
 
-    travellers = Travellers(people=PEOPLE, trips=TRIPS, trip_km=TRIP_KM)
+    travellers = Travellers(people=PEOPLE, trips=TRIPS, trip_km=TRIP_KM, interval_s=INTERVAL_S)
     fixes, starts = simulate_tracks(compiled, travellers), []
     for _ in range(2):
         task.stop()
