@@ -41,7 +41,7 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True)
 class WayIndex:
-    """All of it is public, and it takes about a tenth of the room of the compiled map."""
+    """All of it is public, and it takes under a tenth of the room of the compiled map."""
 
     profile: Profile
     runs: Runs
