@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TypeAlias
 
+import torch
+
 from trodden.errors import InputError
 from trodden.maps import Map
 from trodden_client.tracks.trips import Trips
@@ -26,7 +28,13 @@ class InProcess:
     ) -> Iterator[SimulatedGrid]:
         """A node for each person."""
         app = operator.shard(route_tasks(compiled, people)).app
-        yield LocalGrid(app, operator.nodes, is_lost=operator.is_lost, on_progress=on_progress)
+        # The devices already fill the cores, and torch's idle threads would spin on them.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield LocalGrid(app, operator.nodes, is_lost=operator.is_lost, on_progress=on_progress)
+        finally:
+            torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)
