@@ -48,6 +48,8 @@ class OwnTracks:
         self._home = home
         self._parts: MapInParts | None = offer.open_in_parts(home.maps)
         if is_large(self._parts.index):
+            # How much of a corridor a layer misses would hint at where it is, and logs are kept.
+            logging.getLogger("trodden.roads").setLevel(logging.ERROR)
             self.public_atlas = Atlas(self._parts.compile(public_patch(self._parts.index)))
         else:
             self._parts, self.public_atlas = None, Atlas(offer.open(home.maps))
@@ -89,7 +91,8 @@ def serve(connection: Connection, home: DeviceHome) -> None:
     _warm_up(tracks.public_atlas)
     connection.send_bytes(b"")
     while True:
-        vector = b""
+        # Without its last task, which may hold a corridor and trips that are now excluded.
+        vector, task = b"", None
         try:
             task = tracks.task()
             if parameters is not None:

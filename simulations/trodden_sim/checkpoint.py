@@ -105,7 +105,8 @@ def _begin_unless_there(folder: Path) -> None:
     shelf = folder.parent
     try:
         shelf.mkdir(mode=0o700, exist_ok=True)
-        others = [other for other in shelf.glob("[!.]*") if other != folder]
+        shelf.chmod(0o700)
+        others = [draws.parent for draws in shelf.glob(f"[!.]*/{_DRAWS}") if draws.parent != folder]
     except OSError as error:
         raise InputError(
             f"The checkpoint {shelf} cannot be kept ({error.strerror}). Name another run folder."

@@ -1,11 +1,13 @@
 """Join a Ray cluster or start a local one, without Ray contacting any host of its own accord.
 
 Left alone, Ray reports its usage, asks the clouds' metadata services where it is running, and finds
-its own address by connecting a socket to a public one.
+its own address by connecting a socket to a public one. Under `uv run` it also uploads the working
+folder, and has its workers install packages.
 """
 
 import logging
 import os
+import secrets
 import site
 import socket
 import sys
@@ -25,9 +27,10 @@ _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",  # Some clusters would still report that reporting is off.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # Only to spare the user a tip about GPUs.
 }
-_MAY_LOOK_OUT = "ENABLE_RAY_CLUSTER"
+_SWITCHES = "ENABLE_RAY_CLUSTER", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
 _CONNECT_S = 10.0
 # Ray's sockets lie deep in its folder, and a socket's path cannot be much over 100 bytes.
 _LONGEST_TEMPORARY_PATH = 16
@@ -78,9 +81,12 @@ def connected(address: str | None) -> Iterator[Any]:
     if address:
         _check_is_listening(address)
     with ExitStack() as stack:
-        # Ray read its variable when it was first imported, which may have been before this.
-        stack.callback(setattr, ray_constants, _MAY_LOOK_OUT, getattr(ray_constants, _MAY_LOOK_OUT))
-        setattr(ray_constants, _MAY_LOOK_OUT, False)
+        # Ray read its variables when it was first imported, which may have been before this.
+        for switch in _SWITCHES:
+            stack.callback(setattr, ray_constants, switch, getattr(ray_constants, switch))
+            setattr(ray_constants, switch, False)
+        if not address:
+            stack.enter_context(_with_a_token(ray))
         variables = _QUIET if address else stack.enter_context(quiet_home())
         # Without "local", Ray would join whichever cluster its variables or its files name.
         place = (
@@ -100,6 +106,22 @@ def connected(address: str | None) -> Iterator[Any]:
                 else f"Ray cannot start: {error}"
             ) from error
         yield ray
+
+
+@contextmanager
+def _with_a_token(ray: Any) -> Iterator[None]:
+    """Without one, any of the machine's users could join the cluster and run code as its owner."""
+
+    def read_variables_again() -> None:
+        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
+        ray._raylet.Config.initialize("")
+
+    try:
+        with _environment({"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}):
+            read_variables_again()
+            yield
+    finally:
+        read_variables_again()
 
 
 def _check_is_listening(address: str) -> None:

@@ -41,11 +41,13 @@ class _Worker:
         tasks = route_tasks(pickle.loads(compiled), trips.values())
         self._app = Shard(dict(zip(trips, tasks, strict=True)), outfit, past).app
 
-    def deliver(self, messages: list[Message]) -> list[Message]:
-        return [
+    def deliver(self, messages: list[Message], heard: Sequence[Message] = ()) -> list[Message]:
+        """What a lost worker `heard` in this round comes first, and its replies stay here."""
+        replies = [
             self._app(message, app_context(RUN_ID, message.metadata.dst_node_id))
-            for message in messages
+            for message in (*heard, *messages)
         ]
+        return replies[len(heard) :]
 
 
 @dataclass
@@ -111,10 +113,10 @@ class RayGrid(SimulatedGrid):
             number = calls.pop(call)
             place, batch = self._places[number], batches[number]
             try:
-                replies += self._ray.get(call)[-len(batch) :]
+                replies += self._ray.get(call)
             except self._ray.exceptions.RayError as error:
                 self._replace(place, error)
-                calls[place.worker.deliver.remote(place.heard + batch)] = number
+                calls[place.worker.deliver.remote(batch, place.heard)] = number
                 continue
             place.heard, place.deaths = place.heard + batch, 0
             self._on_progress(batch[-1], 1 - len(calls) / len(batches))

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,6 +88,7 @@ def local(town, people):
             openings.append(messages[0])
         if is_of_second_round(messages, Stage.MASK):
             (worker,) = workers_under(os.getpid())
+            assert not can_join_without_token()
             os.kill(worker, signal.SIGKILL)
         replies = send(messages)
         if is_of_second_round(messages, Stage.UNMASK):
@@ -100,6 +102,19 @@ def local(town, people):
     assert run.privacy.private
     assert [each.devices for each in run.rounds] == [len(people)] * 2
     wait_for(lambda: not any(map(is_running, family(os.getpid()))), 30)
+
+
+def can_join_without_token():
+    """As another user of the machine would ask this process's own cluster."""
+    import ray
+
+    program = "import ray, sys; ray._raylet.GcsClient(sys.argv[1]).internal_kv_get(b'a', timeout=9)"
+    others = {name: value for name, value in os.environ.items() if "RAY_AUTH" not in name}
+    command = [sys.executable, "-c", program, ray.get_runtime_context().gcs_address]
+    quick = {"RAY_py_gcs_connect_timeout_s": "1", "RAY_nums_py_gcs_reconnect_retry": "0"}
+    done = subprocess.run(command, env=others | quick, capture_output=True, text=True, check=False)
+    assert not done.returncode or "uthenticat" in done.stderr, done.stderr
+    return not done.returncode
 
 
 def attempts_to_leave():
