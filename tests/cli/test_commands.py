@@ -375,11 +375,13 @@ def test_a_run_with_contexts_from_another_routes_by_each_pairs_time(trodden):
     Path("pairs.csv").write_text(
         "from_lat,from_lon,to_lat,to_lon,time\n45.002,-29.998,45.012,-29.982,2027-01-04T09:30Z\n"
     )
-    timed = trodden("route b --pairs pairs.csv --condition rain").out
-    assert timed == trodden(f"route b {PAIR} --time 2027-01-04T08:30 --condition Rain").out
-    assert (
-        timed != trodden(f"route b {PAIR} --condition rain").out != trodden(f"route b {PAIR}").out
-    )
+
+    def routes(options):
+        return json.loads(trodden(f"route b {options}").out)["features"]
+
+    timed = routes("--pairs pairs.csv --condition rain")
+    assert timed == routes(f"{PAIR} --time 2027-01-04T08:30 --condition Rain")
+    assert timed != routes(f"{PAIR} --condition rain") != routes(PAIR)
     assert "is not a time" in trodden(f"route b {PAIR} --time noon", exits=2).err
     assert "not a time zone" in trodden(f"{TRAIN} --out c --timezone Mars", exits=2).err
     printed = trodden("evaluate b --tracks town/tracks.parquet --conditions wet.csv").out
