@@ -64,7 +64,7 @@ def main():
     record(
         "service_growth_mb",
         growth_mb,
-        f"Resident memory added by 10,000 mixed requests from 32 connections, after 1,000 to warm "
+        f"Resident memory added by 10,000 mixed requests from 32 connections, after 5,000 to warm "
         f"up, in {seconds:.0f} s. Statuses: {dict(statuses)}.",
     )
 

@@ -103,7 +103,7 @@ def send_all(url, requests, connections):
 
 def under_load(service, places, count=10_000):
     """The statuses of mixed requests from 32 connections, and the megabytes that they added."""
-    send_all(service.url, mixed_requests(places, count // 10, seed=0), 32)
+    send_all(service.url, mixed_requests(places, count // 2, seed=0), 32)
     before_mb = service.memory_mb()
     replies = send_all(service.url, mixed_requests(places, count, seed=1), 32)
     return Counter(status for status, _ in replies), service.memory_mb() - before_mb
