@@ -63,9 +63,9 @@ def main():
         )
     record(
         "service_growth_mb",
-        growth_mb,
-        f"Resident memory added by 10,000 mixed requests from 32 connections, after 5,000 to warm "
-        f"up, in {seconds:.0f} s. Statuses: {dict(statuses)}.",
+        sum(growth_mb),
+        f"Resident memory added by 10,000 mixed requests from 32 connections, after 2,500 to warm "
+        f"up, in {seconds:.0f} s. By quarter: {growth_mb}. Statuses: {dict(statuses)}.",
     )
 
 

@@ -65,7 +65,8 @@ def their_rounds(peer, devices, rounds):
 
 def compare(peer, devices, rounds, their_work):
     """By wall time or CPU time, whichever is kinder to the peer."""
-    ours = devices / our_rounds(devices, 5).mean(axis=0)
+    # Enough of our short rounds that one garbage collection does not decide the figure.
+    ours = devices / our_rounds(devices, max(5, 20_000 // devices)).mean(axis=0)
     theirs = devices / their_rounds(peer, devices, rounds).mean(axis=0)
     record(
         f"simulator_vs_{peer}",

@@ -22,7 +22,9 @@ from trodden_sim.population import read_trips
 CITY = DATA / "san-francisco"
 TRODDEN = [sys.executable, "-m", "trodden_cli"]
 PAIR = ["--from", "37.776,-122.417", "--to", "37.795,-122.394"]
-MATCHED, RADIUS_M, STARTS = 2000, 5.0, 7
+MATCHED, STARTS = 1000, 7
+# OSRM gets the smallest of these radii at which it matches nearly all steps between fixes.
+RADII_M, NEARLY_ALL = (5, 10, 15, 20, 30), 0.95
 
 
 def spent(work):
@@ -56,21 +58,31 @@ def trips_used():
     )
 
 
-def matching_s():
-    """OSRM's CPU time for one trip, less that of starting up."""
+def matching():
+    """OSRM's CPU time for one trip, less that of starting up, and what each radius gave."""
     fixes = pd.read_parquet(CITY / "train.parquet")
     drawn = np.random.default_rng(0).choice(fixes["trip"].unique(), MATCHED, replace=False)
-    fixes = fixes[fixes["trip"].isin(drawn)].assign(radius_m=RADIUS_M)
+    fixes = fixes[fixes["trip"].isin(drawn)]
     fixes["time"] = (fixes["time"] - fixes["time"].min()).dt.total_seconds()
-    traces = [
-        rows[["lon", "lat", "time", "radius_m"]].to_numpy() for _, rows in fixes.groupby("trip")
-    ]
-    osrm = Osrm(CITY / "roads.osm.pbf")
-    return (spent(lambda: osrm.match(traces)) - spent(lambda: osrm.match([])))[1] / MATCHED
+    osrm, tried = Osrm(CITY / "roads.osm.pbf"), []
+
+    def match(radius_m):
+        trips, found = fixes.assign(radius_m=radius_m).groupby("trip"), []
+        traces = [rows[["lon", "lat", "time", "radius_m"]].to_numpy() for _, rows in trips]
+        cpu_s = (spent(lambda: found.extend(osrm.match(traces))) - spent(lambda: osrm.match([])))[1]
+        steps = sum(len(legs) for pieces in found for legs in pieces)
+        return cpu_s / MATCHED, steps / (len(fixes) - MATCHED)
+
+    for radius_m in RADII_M:
+        each_s, share = match(radius_m)
+        tried.append(f"{share:.0%} of steps in {1e3 * each_s:.1f} ms a trip at {radius_m} m")
+        if share >= NEARLY_ALL:
+            break
+    return each_s, ", ".join(tried)
 
 
 def main():
-    used, each_s = trips_used(), matching_s()
+    used, (each_s, tried) = trips_used(), matching()
     inputs = ["--map", CITY / "roads.osm.pbf", "--tracks", CITY / "train.parquet"]
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
@@ -93,8 +105,8 @@ def main():
         "training_vs_osrm_match",
         used * each_s / cpu_s,
         f"That run took {cpu_s:.0f} s of CPU on two cores and used {used:,} different trips. OSRM "
-        f"took {1e3 * each_s:.1f} ms to map-match each of {MATCHED:,} drawn at random, with a "
-        f"radius of {RADIUS_M:g} m, which makes {used * each_s:.0f} s for those.",
+        f"matched {tried}, on {MATCHED:,} drawn at random. The last is the first radius to reach "
+        f"{NEARLY_ALL:.0%}, and makes {used * each_s:.0f} s for the trips used.",
     )
 
 

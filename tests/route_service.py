@@ -101,9 +101,15 @@ def send_all(url, requests, connections):
     return replies
 
 
-def under_load(service, places, count=10_000):
-    """The statuses of mixed requests from 32 connections, and the megabytes that they added."""
-    send_all(service.url, mixed_requests(places, count // 2, seed=0), 32)
-    before_mb = service.memory_mb()
-    replies = send_all(service.url, mixed_requests(places, count, seed=1), 32)
-    return Counter(status for status, _ in replies), service.memory_mb() - before_mb
+def under_load(service, places):
+    """The statuses of 10,000 mixed requests from 32 connections, and what each quarter added in MB.
+
+    A leak adds to every quarter, where a new peak of buffers adds to one.
+    """
+    send_all(service.url, mixed_requests(places, 2500, seed=0), 32)
+    statuses, memory_mb = Counter(), [service.memory_mb()]
+    for seed in range(1, 5):
+        replies = send_all(service.url, mixed_requests(places, 2500, seed), 32)
+        statuses.update(status for status, _ in replies)
+        memory_mb.append(service.memory_mb())
+    return statuses, np.diff(memory_mb).round(2).tolist()

@@ -1,5 +1,7 @@
 """The entry point: names the commands, and turns a user's error into one message and exit 2."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -50,6 +52,8 @@ app.add_typer(client.app, name="client")
 
 def main() -> None:
     show_logs()
+    # A last collection among numba's and torch's objects would add a tenth of a second or more.
+    atexit.register(gc.freeze)
     # Being asked to stop runs the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic_core import to_json
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, FileSizeColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Table
 
 from trodden.errors import InputError
-from trodden.files import write_private
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _out = Console(markup=False, highlight=False, emoji=False)
@@ -51,6 +49,8 @@ def show_logs() -> None:
 
 
 def print_json(value: object) -> None:
+    from pydantic_core import to_json
+
     sys.stdout.buffer.write(to_json(value, indent=2, inf_nan_mode="null") + b"\n")
     sys.stdout.flush()
 
@@ -99,6 +99,8 @@ def write_file(
     path: Path, data: bytes, *, sources: Iterable[Path | None], private: bool = False
 ) -> None:
     """Write a result, but never over a file that it was made from or one in such a folder."""
+    from trodden.files import write_private  # With pydantic, it would slow `--help`.
+
     try:
         for source in filter(None, sources):
             if path.exists() and path.resolve().is_relative_to(source.resolve()):

@@ -101,7 +101,8 @@ def test_a_crowd_of_good_and_bad_requests_leaves_no_error_no_growth_and_no_log(s
     statuses, growth_mb = under_load(service, PLACES)
     assert set(statuses) == {200, 400, 405}
     assert min(statuses[200], statuses[400]) > 3000
-    assert growth_mb < 2
+    assert min(growth_mb) < 0.1
+    assert sum(growth_mb) < 10
     assert {line.split()[0] for line in service.log.read_text().splitlines()} <= {
         "Preparing",
         "Compiling",
