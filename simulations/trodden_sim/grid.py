@@ -86,9 +86,9 @@ class LocalGrid(SimulatedGrid):
         """Each batch's size and replies. The pool takes over once messages prove to be slow."""
         done, size, slow_in_a_row = 0, _MESSAGES_PER_BATCH, 0
         while done < len(waiting) and slow_in_a_row < _SLOW_IN_A_ROW:
-            start_s = time.thread_time()
+            start_s = time.perf_counter()
             answers = self._deliver([waiting[done]])
-            is_slow = time.thread_time() - start_s > _WORTH_A_THREAD_S
+            is_slow = time.perf_counter() - start_s > _WORTH_A_THREAD_S
             done, slow_in_a_row = done + 1, slow_in_a_row + 1 if is_slow else 0
             yield 1, answers
         batches = [waiting[start : start + size] for start in range(done, len(waiting), size)]

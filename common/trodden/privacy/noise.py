@@ -15,7 +15,7 @@ from trodden.arrays import Ints, inner_kernel, kernel
 from trodden.privacy.stream import RandomStream
 
 LARGEST_SCALE = 2**30
-_WORDS_PER_SAMPLE = 16
+_WORDS_PER_SAMPLE = 24
 _MOST_WORDS_AT_ONCE = 1 << 18
 
 
