@@ -5,7 +5,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import platformdirs
 import typer
 
 from trodden.errors import InputError
@@ -17,16 +16,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Take part with your own tracks, as a device's owner.", no_args_is_help=True)
 
-DEFAULT_HOME = platformdirs.user_data_path("trodden") / "device"
-Home = Annotated[
-    Path, typer.Option(help="The device's folder.", show_default="in the user's data folder")
-]
-
 
 @app.command()
 def init(
     invitation: Annotated[Path, typer.Argument(help="The operator's invitation.json.")],
-    tracks: options.Tracks,
+    tracks: Annotated[
+        Path | None, typer.Option(help=f"{options.TRACKS_HELP} Without it, only answers count.")
+    ] = None,
     mode: options.Mode = None,
     columns: options.Columns = None,
     lifetime_epsilon: Annotated[
@@ -41,7 +37,7 @@ def init(
             case_sensitive=False, help="The weakest that you accept. Default: distributed."
         ),
     ] = None,
-    home: Home = DEFAULT_HOME,
+    home: options.Home = options.DEFAULT_HOME,
     as_json: options.Json = False,
 ) -> None:
     """Make the device's keys and ledger, and print the request to send to the operator."""
@@ -74,7 +70,7 @@ def init(
 
 
 @app.command()
-def run(home: Home = DEFAULT_HOME) -> None:
+def run(home: options.Home = options.DEFAULT_HOME) -> None:
     """Take part in training until stopped."""
     from trodden_client.node import Node
 
@@ -85,7 +81,7 @@ def run(home: Home = DEFAULT_HOME) -> None:
 
 
 @app.command()
-def status(home: Home = DEFAULT_HOME, as_json: options.Json = False) -> None:
+def status(home: options.Home = options.DEFAULT_HOME, as_json: options.Json = False) -> None:
     """Show what was sent, and the budget that is spent and left."""
     opened = _open(home)
     facts = _status(opened)
@@ -106,7 +102,7 @@ def status(home: Home = DEFAULT_HOME, as_json: options.Json = False) -> None:
         [
             ("Server", facts["server"]),
             ("Request", facts["request"]),
-            ("Tracks", f"{opened.tracks}{found}"),
+            ("Tracks", f"{opened.tracks}{found}" if opened.tracks else "none"),
             *(("Not read", problem) for problem in (reading.problems if reading else [])),
             *(("Excluded", str(rule)) for rule in (*rules.places, *rules.dates)),
             ("Budget spent", spent),
@@ -129,14 +125,14 @@ def status(home: Home = DEFAULT_HOME, as_json: options.Json = False) -> None:
 
 
 @app.command()
-def pause(home: Home = DEFAULT_HOME) -> None:
+def pause(home: options.Home = options.DEFAULT_HOME) -> None:
     """Send nothing until `resume`."""
     _open(home).pause()
     say("Paused. Nothing is sent until `trodden client resume`.")
 
 
 @app.command()
-def resume(home: Home = DEFAULT_HOME) -> None:
+def resume(home: options.Home = options.DEFAULT_HOME) -> None:
     """Take part again."""
     _open(home).resume()
     say("Resumed.")
@@ -150,12 +146,13 @@ def exclude(
         str | None, typer.Option(metavar="FIRST[..LAST]", help="Like 2026-03-01.")
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove all earlier exclusions.")] = False,
-    home: Home = DEFAULT_HOME,
+    home: options.Home = options.DEFAULT_HOME,
     as_json: options.Json = False,
 ) -> None:
     """Keep a place or some days out of learning."""
     from trodden.config import validated
     from trodden_client.exclusions import Dates, Exclusions, Place
+    from trodden_client.own_folder import OwnFolder
 
     if not (place or dates or clear) or (radius is not None and not place):
         raise InputError("Give --place (with or without --radius), --dates or --clear.")
@@ -166,7 +163,11 @@ def exclude(
     if dates:
         first, _, last = dates.partition("..")
         days.append(validated(Dates, "--dates", first=first.strip(), last=(last or first).strip()))
-    rules = _open(home).exclude(Exclusions(places=tuple(places), dates=tuple(days)), clear=clear)
+    own = OwnFolder.open(home)
+    had_learned = own.personal.exists()
+    rules = own.exclude(Exclusions(places=tuple(places), dates=tuple(days)), clear=clear)
+    if had_learned and not own.personal.exists():
+        notify("Your routines and all else learned from your tracks are deleted. Learn them again.")
     if as_json:
         print_json(rules)
     else:
@@ -174,9 +175,15 @@ def exclude(
 
 
 @app.command()
-def forget(home: Home = DEFAULT_HOME) -> None:
-    """Delete all that Trodden derived from your tracks, and pause."""
-    _open(home).forget()
+def forget(home: options.Home = options.DEFAULT_HOME) -> None:
+    """Delete your routines, your answers and all else derived from your tracks, and pause."""
+    from trodden_client.own_folder import OwnFolder
+
+    own = OwnFolder.open(home)
+    own.forget()
+    if not own.has_joined:
+        say("Forgotten. Your files are untouched.")
+        return
     say("Forgotten, and paused so that nothing is read again until `trodden client resume`.")
     say("Your files are untouched. The ledger stays, since what was sent cannot be taken back.")
 

@@ -15,9 +15,11 @@ from trodden_cli import (
     evaluate,
     export,
     generate,
+    lookahead,
     maps,
     report,
     route,
+    routines,
     serve,
     server,
     simulate,
@@ -48,6 +50,8 @@ app.add_typer(maps.app, name="map")
 app.add_typer(budget.app, name="budget")
 app.add_typer(server.app, name="server")
 app.add_typer(client.app, name="client")
+app.add_typer(routines.app, name="routines")
+app.add_typer(lookahead.app, name="lookahead")
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import platformdirs
 import typer
 
 from trodden.errors import InputError
@@ -76,6 +77,10 @@ Columns = Annotated[
 Cache = Annotated[
     Path | None,
     typer.Option(help="Keep parsed fixes in this folder, to read only changes next time."),
+]
+DEFAULT_HOME = platformdirs.user_data_path("trodden") / "device"
+Home = Annotated[
+    Path, typer.Option(help="The device's folder.", show_default="in the user's data folder")
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a trained run.")]
 OtherMap = Annotated[Path | None, typer.Option("--map", help="Use this map instead of the run's.")]

@@ -1,7 +1,5 @@
-"""A device's folder: the owner's settings and controls, the device's keys, and its ledger."""
+"""A device's folder: the owner's settings, the device's keys, and its ledger."""
 
-import secrets
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
@@ -9,19 +7,18 @@ from typing import Literal, Self
 import tomli_w
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field
 
 from trodden.enrolment import LINK_CURVE, DeviceKeys, Invitation
 from trodden.errors import InputError
-from trodden.files import new_private_folder, read_stored, write_private
+from trodden.files import only_process, read_stored, write_private
 from trodden.keys import read_key, write_key
 from trodden.privacy.cohort import SMALLEST_COHORT
 from trodden.privacy.mechanism import Trust
 from trodden.roads.profile import load_profile
 from trodden_client.device import Identity, Limits
-from trodden_client.exclusions import Exclusions
 from trodden_client.ledger import Ledger, begin_ledger
+from trodden_client.own_folder import OwnFolder
 
 # Epsilon 4 at a delta of 1e-6, which is enough for 12 runs at epsilon 1.
 DEFAULT_LIFETIME_RHO = 0.311
@@ -35,7 +32,7 @@ class DeviceSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format: Literal[1] = 1
-    tracks: Path
+    tracks: Path | None = None
     mode: str = "car"
     columns: tuple[str, ...] | None = None
     lifetime_rho: float = Field(DEFAULT_LIFETIME_RHO, ge=0)
@@ -58,42 +55,43 @@ class Reading(BaseModel):
     problems: list[str]
 
 
-class DeviceHome:
-    """The controls work from any process, and a running device follows them."""
+class DeviceHome(OwnFolder):
+    """The folder of a device that has joined a server."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).resolve()
+        super().__init__(folder)
         self.settings = read_stored(self.folder / "device.toml", DeviceSettings, _CURE)
         self.invitation = read_stored(self.folder / "invitation.json", Invitation, _CURE)
-        self.tracks = self.folder / self.settings.tracks
+        self.tracks = self.settings.tracks and self.folder / self.settings.tracks
         self.maps = self.folder / "maps"
-        # All that is derived from tracks and outlasts a process is in here.
-        self._derived = self.folder / "derived"
-        self._consent = self.folder / "consent"
-        self._paused, self._exclusions = self.folder / "paused", self.folder / "exclusions.json"
 
     @classmethod
     def create(
         cls, folder: str | Path, invitation_file: str | Path, settings: DeviceSettings
     ) -> Self:
-        """Make the folder, the keys and an empty ledger."""
+        """Make the keys and an empty ledger, in a new folder or one that has joined no server."""
         invitation = read_stored(Path(invitation_file), Invitation, "Ask the operator for it.")
-        mode, tracks = load_profile(settings.mode).mode, settings.tracks.resolve()
+        mode, tracks = load_profile(settings.mode).mode, settings.tracks
         if mode != invitation.mode:
             raise InputError(f"The invitation is for mode {invitation.mode!r}, not {mode!r}.")
-        if not tracks.exists():
+        if tracks and not (tracks := tracks.resolve()).exists():
             raise InputError(f"There is no file or folder {tracks}. Check the path of the tracks.")
-        stored = settings.model_dump(mode="json", exclude_none=True) | {
-            "mode": mode,
-            "tracks": str(tracks),
-        }
-        with new_private_folder(Path(folder)) as draft:
-            write_private(draft / "device.toml", tomli_w.dumps(stored).encode())
-            write_private(draft / "invitation.json", invitation.model_dump_json(indent=2).encode())
-            write_private(draft / "exclusions.json", Exclusions().model_dump_json().encode())
-            write_key(draft / "signing.key", Ed25519PrivateKey.generate())
-            write_key(draft / "link.key", ec.generate_private_key(LINK_CURVE))
-            begin_ledger(draft / "ledger.sqlite")
+        stored = settings.model_copy(update={"mode": mode, "tracks": tracks})
+        own = OwnFolder.open(folder, create=True)
+        with only_process(own.folder):
+            # Even without its settings, a ledger is never begun again.
+            if own.has_joined or (own.folder / "ledger.sqlite").exists():
+                raise InputError(
+                    f"{folder} is not empty: it holds a device. Name a new folder; this one is "
+                    "left as it is."
+                )
+            text = invitation.model_dump_json(indent=2)
+            write_private(own.folder / "invitation.json", text.encode())
+            write_key(own.folder / "signing.key", Ed25519PrivateKey.generate())
+            write_key(own.folder / "link.key", ec.generate_private_key(LINK_CURVE))
+            begin_ledger(own.folder / "ledger.sqlite")
+            text = tomli_w.dumps(stored.model_dump(mode="json", exclude_none=True))
+            write_private(own.folder / "device.toml", text.encode())
         return cls(folder)
 
     def link_key(self) -> ec.EllipticCurvePrivateKey:
@@ -109,45 +107,6 @@ class DeviceHome:
     def ledger(self) -> Ledger:
         return Ledger.open(self.folder / "ledger.sqlite", self.settings.lifetime_rho)
 
-    @property
-    def is_paused(self) -> bool:
-        return self._paused.exists()
-
-    def pause(self) -> None:
-        """Send nothing more until `resume`, and let go of the tracks in memory."""
-        with self._controls():
-            self._paused.touch(mode=0o600)
-            self._renew_consent()
-
-    def resume(self) -> None:
-        self._paused.unlink(missing_ok=True)
-
-    def forget(self) -> None:
-        """Delete all that was derived from tracks, and pause so that it is not derived again."""
-        self.pause()
-        # Moved first, so that a worker which has not yet stopped cannot add to it.
-        with suppress(FileNotFoundError):
-            self._derived.rename(self.folder / f"forgotten-{secrets.token_hex(4)}")
-        for folder in self.folder.glob("forgotten-*"):
-            shutil.rmtree(folder)
-
-    def exclusions(self) -> Exclusions:
-        """A missing file is an error, so that losing it cannot bring excluded fixes back."""
-        return read_stored(self._exclusions, Exclusions, "Set the exclusions again, from --clear.")
-
-    def exclude(self, more: Exclusions, *, clear: bool = False) -> Exclusions:
-        """Add to the rules, or with `clear` replace them. They hold from the next vector on."""
-        with self._controls():
-            old = Exclusions() if clear else self.exclusions()
-            rules = Exclusions(places=old.places + more.places, dates=old.dates + more.dates)
-            write_private(self._exclusions, rules.model_dump_json(indent=2).encode())
-            self._renew_consent()
-        return rules
-
-    def consent(self) -> bytes:
-        """Changes whenever the owner pauses, forgets or changes the exclusions."""
-        return self._consent.read_bytes() if self._consent.exists() else b""
-
     def reading(self) -> Reading | None:
         """None until the device has read its tracks."""
         file = self._derived / "reading.json"
@@ -159,19 +118,5 @@ class DeviceHome:
             with suppress(FileNotFoundError):
                 write_private(folder / "reading.json", reading.model_dump_json().encode())
 
-    def cache(self) -> Path | None:
-        """The folder for what is derived from tracks. None while paused."""
-        with self._controls():
-            if self.is_paused:
-                return None
-            self._derived.mkdir(mode=0o700, exist_ok=True)
-        return self._derived
-
-    def _renew_consent(self) -> None:
-        write_private(self._consent, secrets.token_hex(16).encode())
-
     def _signing_key(self) -> Ed25519PrivateKey:
         return read_key(self.folder / "signing.key", Ed25519PrivateKey)  # type: ignore[type-abstract]
-
-    def _controls(self) -> FileLock:
-        return FileLock(self.folder / "controls.lock", mode=0o600)

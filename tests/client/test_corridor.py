@@ -16,8 +16,8 @@ from trodden_client import corridor
 from trodden_client.atlas import Atlas
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.gradient import RouteGradient
+from trodden_client.own_tracks import OwnTracks
 from trodden_client.tracks.trips import cut_trips
-from trodden_client.worker import OwnTracks
 from trodden_server.learning import Crowd, RouteLearning
 from trodden_server.offer import describe_map, store_map
 from trodden_sim import Travellers, simulate_tracks, write_region
