@@ -67,12 +67,7 @@ def generate(
             gap_share=gaps,
             seed=seed,
         )
-        try:
-            out.mkdir(parents=True, exist_ok=True)
-            if any(out.iterdir()):
-                raise InputError(f"{out} is not empty. Name a new folder.")
-        except OSError as error:
-            raise InputError(f"{out} cannot be made: {error.strerror}.") from error
+        options.new_folder(out)
         size = {} if blocks is None else {"blocks": blocks}
         if towns is not None:
             map_file = write_region(out / "region.osm.pbf", towns, seed=seed, **size)

@@ -67,6 +67,9 @@ ConfigFile = Annotated[
 ]
 TRACKS_HELP = "A file, folder or archive of tracks."
 Tracks = Annotated[Path, typer.Option(help=TRACKS_HELP)]
+OwnTracks = Annotated[
+    Path | None, typer.Option("--tracks", help=f"{TRACKS_HELP} Default: the device's.")
+]
 PersonPer = Annotated[
     PersonChoice | None,
     typer.Option(case_sensitive=False, help="Who is one person, in place of a user column."),
@@ -135,6 +138,16 @@ def open_run(folder: Path, map_file: Path | None, added: "Layers") -> "Run":
 def parse_columns(text: str | None) -> tuple[str, ...] | None:
     """Names between commas or spaces."""
     return tuple(text.replace(",", " ").split()) if text else None
+
+
+def new_folder(folder: Path) -> None:
+    """Make a folder, or take an empty one."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Name a new folder.")
+    except OSError as error:
+        raise InputError(f"{folder} cannot be made: {error.strerror}.") from error
 
 
 def cache_folder(folder: Path | None) -> Path | None:
