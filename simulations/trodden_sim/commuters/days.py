@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats
+from trodden.costs.values import starting_costs
 from trodden.errors import InputError
+from trodden.maps import Map
 from trodden.roads.network import Roads, points_on_edges
+from trodden.roads.snapping import is_near_road
 from trodden.roads.sphere import lengths
+from trodden.routing.ends import find_ends
 
 # Each goal: the goal that it is reckoned from, and how far from that it is, in metres.
 GOALS = {
@@ -23,7 +27,7 @@ GOALS = {
 }
 ELSEWHERE = "elsewhere"
 _ELSEWHERE_CHANCE = 0.02
-_APART_M, _CANDIDATES = 400.0, 4000
+_APART_M, _TO_PAVEMENT_M, _CANDIDATES, _HUBS = 400.0, 20.0, 4000, 3
 _FASTEST_DOORSTEP_KMH = 45
 
 
@@ -39,8 +43,25 @@ class Outing(NamedTuple):
     visits: list[Visit]
 
 
-def doorsteps(roads: Roads, rng: np.random.Generator) -> Floats:
-    """Random points on the map's slower streets."""
+def doorsteps(roads: Map, footways: Map, rng: np.random.Generator) -> Floats:
+    """Random points on slower streets, between which one can both drive and walk."""
+    points = _on_slow_streets(roads.roads, rng)
+    points = points[is_near_road(footways.roads, points, _TO_PAVEMENT_M)]
+    for compiled in (roads, footways):
+        router = compiled.router(starting_costs(compiled.roads))
+        # A map may be in several parts. Of a few hubs, the one that reaches most is in the largest.
+        reached = [
+            router.between(*find_ends(compiled.roads, points, hub)).found
+            & router.between(*find_ends(compiled.roads, hub, points)).found
+            for hub in np.repeat(points[:_HUBS, None], len(points), axis=1)
+        ]
+        points = points[max(reached, key=np.count_nonzero, default=[])]
+    if not len(points):
+        raise InputError("The map has no street that can be both driven and walked.")
+    return points
+
+
+def _on_slow_streets(roads: Roads, rng: np.random.Generator) -> Floats:
     edges = roads.edges
     is_slow = 3.6 * edges.length_m <= _FASTEST_DOORSTEP_KMH * edges.time_s
     odds = edges.length_m * (edges.can_leave & edges.can_arrive) * np.where(is_slow, 1.0, 1e-6)

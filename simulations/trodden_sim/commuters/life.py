@@ -11,7 +11,6 @@ from scipy.ndimage import uniform_filter1d
 
 from trodden.arrays import Floats
 from trodden.maps import Map
-from trodden.roads.snapping import is_near_road
 from trodden.roads.sphere import displace, lengths, to_degrees
 from trodden.routing.alternatives import perturb
 from trodden.routing.router import Router
@@ -92,8 +91,7 @@ class _Person:
         }
         self._paces = {"car": rng.uniform(0.8, 1.0), "foot": rng.uniform(0.85, 1.15)}
         self._drives = rng.uniform(0.35, 0.65)
-        spots = doorsteps(roads.roads, rng)
-        self._spots = spots[is_near_road(footways.roads, spots, 2 * _DOOR_M)]
+        self._spots = doorsteps(roads, footways, rng)
         self._goals = place_goals(self._spots)
         self._parking = {goal: self._parking_near(place) for goal, place in self._goals.items()}
         far = [goal for goal, (_, _, most_m) in GOALS.items() if most_m > _LONGEST_WALK_M]

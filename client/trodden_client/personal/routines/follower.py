@@ -1,13 +1,11 @@
 """Follow a person fix by fix: where they are, how they travel, where to, and whether they err.
 
-Two filters run side by side, one with the routines and one without. The Bayes factor is how much
-better the second has predicted the fixes, over the recent stretch that favours it most.
+Two filters run side by side, one with the routines and one without. See `alarms`.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -16,27 +14,21 @@ from trodden.errors import InputError
 from trodden.planner import points_of
 from trodden.roads.sphere import lengths, to_lon_lat, to_space
 from trodden_client.personal.routines.ahead import NOTHING_AHEAD, Ahead, RouteAhead
+from trodden_client.personal.routines.alarms import Alarm, Situation, Watch
 from trodden_client.personal.routines.goals import UNKNOWN, NextGoal
 from trodden_client.personal.routines.ground import Ground
 from trodden_client.personal.routines.journeys import timeline
-from trodden_client.personal.routines.model import Means, Routines
+from trodden_client.personal.routines.model import Routines
 from trodden_client.personal.routines.particles import positions
 from trodden_client.personal.routines.states import FIRST_STAY, LOST, Habits
 from trodden_client.personal.routines.tracker import LONGEST_STEP_S, Fix, Tracker, prepare
 from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.order import LARGEST_RADIUS_M
 
-ALARM_AT = 150.0
-# The factor is capped, so that an alarm ends soon after the routine is taken up again.
-LARGEST_FACTOR, _ALL_CLEAR_AT = 1e5, 5.0
 # After a longer silence the filters begin anew. During a stay they lose nothing by doing so sooner.
 LONGEST_SILENCE_S, _QUIET_STAY_S, _STILL_THERE_M = 900.0, 45.0, 200.0
 _GOALS_LAST_S = 600.0
-_NEAR_STOP_M = 400.0
 _FIXES_AT_ONCE, _SHORTEST_GAP_S = 1000, 25.0
-_FADING = 0.005
-
-Alarm = Literal["wrong_turn", "missed_stop"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +68,7 @@ class Follower:
         self._belief: Belief | None = None
         self._staying_at: Floats | None = None
         self._last_fix_s = self._goals_from_s = -math.inf
-        self._origin, self._usual_state, self._log_factor = UNKNOWN, int(Means.FOOT), 0.0
+        self._origin, self._watch = UNKNOWN, Watch()
 
     def expect(self, goal: int | None) -> None:
         """Be told the next goal, before setting off. Heading for another is then a mistake too."""
@@ -122,10 +114,10 @@ class Follower:
         if silence_s > (_QUIET_STAY_S if is_still_there else LONGEST_SILENCE_S):
             self._routine.start(time_s, fix)
             self._aimless.start(time_s, fix)
-            self._log_factor = 0.0
+            self._watch.clear()
         else:
-            self._log_factor -= _FADING * silence_s
-            self._log_factor += self._aimless.go_on(time_s, fix) - self._routine.go_on(time_s, fix)
+            log_ratio = self._aimless.go_on(time_s, fix) - self._routine.go_on(time_s, fix)
+            self._watch.weigh(log_ratio, silence_s)
         self._last_fix_s = time_s
         belief = self._believe(time_s)
         self._staying_at = fix.seen.point if belief.mode == "stay" else None
@@ -147,8 +139,8 @@ class Follower:
         if not math.isfinite(time_s) or (self._belief and time_s < self._belief.time_s):
             raise InputError(f"The time {time_s} is not a number, or is before the last one.")
 
-    def _expect_goals(self, time_s: float, *, is_due: bool = False) -> None:
-        if is_due or time_s - self._goals_from_s > _GOALS_LAST_S:
+    def _expect_goals(self, time_s: float) -> None:
+        if time_s - self._goals_from_s > _GOALS_LAST_S:
             self._goals_from_s, goals = time_s, range(self._habits.goals)
             chances = np.array(
                 [self._next_goal.chances(origin, time_s) for origin in (*goals, self._origin)]
@@ -158,56 +150,36 @@ class Follower:
             self._routine.rates = self._habits.rates(chances)
 
     def _believe(self, time_s: float) -> Belief:
-        states, particles = self._habits.states, self._routine.particles
-        chances, weight = self._routine.chances(), particles["weight"]
-        mode = self._modes[np.bincount(self._mode, chances).argmax()]
-        goal_chances = np.bincount(states.goal + 1, chances, self._habits.goals + 1)
-        goal = int(goal_chances[1:].argmax()) if goal_chances[1:].any() else None
-        points = positions(self._habits.ground.graph, particles)
-        best = int(weight.argmax())
+        habits, particles = self._habits, self._routine.particles
+        weight, state = particles["weight"], particles["state"]
+        mode = self._modes[np.bincount(self._mode[state], weight).argmax()]
+        goal_of = habits.states.goal[state]
+        chances = np.bincount(goal_of + 1, weight, habits.goals + 1)[1:].astype(np.float64)
+        goal = int(chances.argmax()) if chances.any() else None
+        best = particles[(weight * (goal_of == (UNKNOWN if goal is None else goal))).argmax()]
+        points = positions(habits.ground.graph, particles)
         mean = weight @ points
-        scatter = weight @ (lengths(points - mean) ** 2 + particles["variance"])
         lon, lat = to_lon_lat(mean[None])[0].tolist()
-        ahead = NOTHING_AHEAD
-        if goal is not None and mode != "stay":
-            best = int((weight * (states.goal[particles["state"]] == goal)).argmax())
-            ahead = self._ahead.of(particles[best])
-        if mode == "stay" and goal is not None and goal != self._origin:
-            self._origin, self._told_goal = (
-                goal,
-                None if goal == self._told_goal else self._told_goal,
-            )
-            self._expect_goals(time_s, is_due=True)
-        alarm = self._alarm(int(particles["state"][best]), mean)
+        if mode == "stay" and goal is not None:
+            self._arrive(goal)
+        is_known_way = bool(weight @ habits.are_on_known_ways(particles) > 0.5)
+        now = Situation(mode, mean, habits.states.centre[best["state"]], is_known_way)
         self._belief = Belief(
             time_s=time_s,
             lat=lat,
             lon=lon,
-            radius_m=math.sqrt(scatter),
+            radius_m=math.sqrt(weight @ (lengths(points - mean) ** 2 + particles["variance"])),
             has_fix=time_s == self._last_fix_s,
             mode=mode,
             goal=goal,
-            goal_chances=goal_chances[1:].astype(np.float64),
-            bayes_factor=math.exp(self._log_factor),
-            alarm=alarm,
-            ahead=ahead,
+            goal_chances=chances,
+            alarm=self._watch.alarm(now),
+            bayes_factor=self._watch.bayes_factor,
+            ahead=NOTHING_AHEAD if goal is None or mode == "stay" else self._ahead.of(best),
         )
         return self._belief
 
-    def _alarm(self, state: int, point: Floats) -> Alarm | None:
-        last, states = self._belief, self._habits.states
-        # The routines do not say just when a stay ends, so setting off is no mistake.
-        if last is None or last.mode == "stay":
-            self._log_factor = 0.0
-        self._log_factor = min(max(self._log_factor, 0.0), math.log(LARGEST_FACTOR))
-        factor = math.exp(self._log_factor)
-        if factor < _ALL_CLEAR_AT:
-            self._usual_state = state
-            return None
-        if last and last.alarm:
-            return last.alarm
-        if factor < ALARM_AT:
-            return None
-        was = self._usual_state
-        is_near = lengths(states.centre[was] - point) < _NEAR_STOP_M
-        return "missed_stop" if states.means[was] == Means.BUS and is_near else "wrong_turn"
+    def _arrive(self, goal: int) -> None:
+        if goal != self._origin:
+            self._origin = goal
+            self.expect(None if goal == self._told_goal else self._told_goal)

@@ -17,7 +17,7 @@ _NEAR_IN_TIME_S = 4500.0
 _MOST_JOURNEYS, _MOST_TRIALS = 5000, 400
 _ITERATIONS = 30
 # No goal is ruled out, so that a filter can still find it.
-_LEAST_UNIFORM = 0.03
+_LEAST_UNIFORM = 0.01
 
 
 class NextGoal:

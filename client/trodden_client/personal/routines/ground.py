@@ -67,8 +67,8 @@ class Ground:
     def entries(self, points: Floats, deviation_m: Floats) -> Entries:
         """The edges around points that are known so exactly, the nearer the likelier."""
         found = [edges_within(roads, points, 3 * deviation_m) for roads in self.layers]
-        counts = np.diff([snaps.first for snaps in found])
-        run = (2 * np.arange(len(points)) + [[ROADS], [FOOTWAYS]]).repeat(counts.ravel())
+        counts = np.stack([np.diff(snaps.first) for snaps in found]).astype(np.int64)
+        run = np.arange(counts.size).reshape(-1, 2).T.repeat(counts.ravel())
         order = np.argsort(run, kind="stable")
         edge = np.r_[found[ROADS].edge, found[FOOTWAYS].edge + self.first_edge[FOOTWAYS]][order]
         at_m = np.concatenate([snaps.share for snaps in found])[order] * self.graph.length_m[edge]

@@ -17,7 +17,7 @@ from trodden.roads.sphere import lengths
 from trodden_client.personal.routines.goals import UNKNOWN
 from trodden_client.personal.routines.ground import Ground
 from trodden_client.personal.routines.model import Leg, Means, Routines
-from trodden_client.personal.routines.particles import OFF_GRAPH
+from trodden_client.personal.routines.particles import OFF_GRAPH, Particles
 from trodden_client.personal.routines.steering import NO_LEG, cost_to_go_s, steer
 
 # The first states are those of `Means`. Then come these, and then a stay at each goal.
@@ -46,7 +46,7 @@ _WAITS_S = 10.0, 900.0
 _SETTLING_S = 300.0
 _DIFFUSION_OFF_MAP = {STROLLING: 8.0, LOST: 5000.0}
 # What is guessed from other journeys counts for so many between these very places.
-_PRIOR_JOURNEYS, _LEAST_CHANCE = 0.5, 0.005
+_PRIOR_JOURNEYS, _LEAST_CHANCE = 0.3, 0.005
 _WALKED_M = 600.0
 _NEARLY = 0.8
 
@@ -121,6 +121,12 @@ class Habits:
         rate, size = np.r_[self._fixed[2], self._chosen[2] * chance], len(self._listed)
         matrix = csr_array((rate, (tail, head)), shape=(size, size))
         return Rates(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
+
+    def are_on_known_ways(self, particles: Particles) -> Bools:
+        """Whether each particle's leg has used its edge before."""
+        leg, known = self.states.leg[particles["state"]], self.steering.entered.keys
+        key = leg * len(self.ground.graph.tail) + particles["edge"]
+        return np.asarray(known[known.searchsorted(key)] == key)
 
     def edges_at(self, place: int, state: int) -> Ints:
         """The edges that come nearest to a place, in the layer of a state."""

@@ -20,12 +20,15 @@ from trodden_client.personal.routines.ground import FOOTWAYS, Entries, Graph, Gr
 from trodden_client.personal.routines.model import Leg, Means
 
 NO_LEG = -1
-PRIOR_TRIPS = 2.0, 0.2, 0.5
-TEMPERATURE_S = 5.0, 12.0, 10.0
+# By `Means`. Walkers have many ways that are as good, and a bus has one.
+PRIOR_TRIPS = 1.5, 0.15, 0.4
+TEMPERATURE_S = 4.5, 11.0, 8.0
 # The share of the prior that takes no notice of the goal.
 SLIP = 0.002
-DOUBT = 0.2
+# What a road that the person knows costs them, as a share.
 FAMILIAR = 0.75
+# A turn that was taken once, against the habit, counts half if its prior is this.
+_DOUBTFUL = 0.2
 # Turns beyond this many out of one edge are never taken. See `particles.Particle`.
 MOST_OPTIONS = 15
 _DETOUR, _SPARE_S = 2.0, 600.0
@@ -49,8 +52,6 @@ class Steering(NamedTuple):
     taken: Table  # By leg x turns + turn
     prior_trips: Floats  # By leg
     temperature_s: Floats
-    slip: float
-    doubt: float
 
 
 def steer(ground: Ground, legs: Sequence[Leg], ends: Entries, reach_m: Floats) -> Steering:
@@ -67,8 +68,6 @@ def steer(ground: Ground, legs: Sequence[Leg], ends: Entries, reach_m: Floats) -
         _table(leg * len(graph.to_edge) + turn, count),
         np.array(PRIOR_TRIPS)[means],
         np.array(TEMPERATURE_S)[means],
-        SLIP,
-        DOUBT,
     )
 
 
@@ -166,13 +165,10 @@ def turn_chances(graph: Graph, steering: Steering, leg: int, edge: int, chance: 
         left += _look_up(steering.taken, key + option, 0.0)
     visits = max(left, _look_up(steering.entered, leg * len(graph.tail) + edge, 0.0))
     for option in range(options):
-        prior = (1 - steering.slip) * chance[option] / odds + steering.slip * graph.aimless[
-            first + option
-        ]
+        prior = (1 - SLIP) * chance[option] / odds + SLIP * graph.aimless[first + option]
         taken = _look_up(steering.taken, key + option, 0.0)
         if taken == 1 and visits > 1:
-            # A costly turn that was taken once, against the habit, was probably a mistake.
-            taken = prior / (prior + steering.doubt)
+            taken = prior / (prior + _DOUBTFUL)
             visits -= 1 - taken
         chance[option] = taken + steering.prior_trips[leg] * prior
     for option in range(options):

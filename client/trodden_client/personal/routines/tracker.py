@@ -25,7 +25,7 @@ LONGEST_STEP_S = 10.0
 # The error of a fix that states none, and that of the map, which has no lanes or pavements.
 USUAL_ERROR_M, MAP_ERROR_M = 12.0, 7.0
 # Errors last, so fixes that come faster than this tell no more between them than one would.
-_INDEPENDENT_AFTER_S = 8.0
+_INDEPENDENT_AFTER_S = 15.0
 _LIGHTEST, _LIGHTEST_CHILD = 2e-6, 1e-7
 _CHILDREN_EACH = 50
 _UNSEEN = Sighting(np.full(3, np.nan), 20.0**2)
@@ -99,12 +99,6 @@ class Tracker:
                 self._last_fix_s, self._last = time_s, fix
             self._keep(children)
         return math.log(density)
-
-    def chances(self) -> Floats:
-        """Of each state."""
-        particles = self.particles
-        states = len(self.habits.states.means)
-        return np.asarray(np.bincount(particles["state"], particles["weight"], states), np.float64)
 
     def _predicted(self, step_s: float) -> Particles:
         habits, graph = self.habits, self.habits.ground.graph
