@@ -67,6 +67,12 @@ BENCHMARKS = {
     "quality_by_people": [],
     "parts_of_the_method": [],
     "noise_margins": [],
+    "goal_accuracy_halfway": [
+        "mode_accuracy",
+        "mistakes_flagged",
+        "false_alarms",
+        "following_fixes_per_second",
+    ],
     "service_vs_osrm": ["service_growth_mb"],
     "largest_report": ["largest_report_mb", "largest_report_frame_ms"],
 }

@@ -74,7 +74,9 @@ class RouteAhead:
         # The last edge is left where it comes nearest to the leg's end.
         size = first[-2] + lengths(graph.point[corner[first[-2] :]] - states.centre[state]).argmin()
         for each, begin, end in zip(edges.tolist(), first[:-1], first[1:], strict=True):
-            self._steps.setdefault((state, each), (before + begin, along_m[begin : min(end, size)]))
+            self._steps.setdefault(
+                (state, each), (before + int(begin), along_m[begin : min(end, size)])
+            )
         return np.vstack([graph.point[corner[: max(size, first[-2] + 1)]], states.centre[state]])
 
 

@@ -28,7 +28,7 @@ from trodden_client.tracks.order import LARGEST_RADIUS_M
 # After a longer silence the filters begin anew. During a stay they lose nothing by doing so sooner.
 LONGEST_SILENCE_S, _QUIET_STAY_S, _STILL_THERE_M = 900.0, 45.0, 200.0
 _GOALS_LAST_S = 600.0
-_FIXES_AT_ONCE, _SHORTEST_GAP_S = 1000, 25.0
+_FIXES_AT_ONCE, _SHORTEST_GAP_S, _TO_THE_DOOR_S = 1000, 25.0, 90.0
 
 
 @dataclass(frozen=True)
@@ -90,22 +90,23 @@ class Follower:
     def replay(self, fixes: Fixes, *, through_gaps: bool = False) -> Iterator[Belief]:
         """A belief for each usable fix of a log, as `update` would give it.
 
-        `through_gaps` adds one every 10 s while the signal is lost on the way.
+        `through_gaps` adds one every 10 s where the fixes stop on the way.
         """
         log = timeline(fixes)
+        next_s = np.append(log.time_s[1:], np.inf)
         for first in range(0, len(log.lat), _FIXES_AT_ONCE):
-            some = log.take(slice(first, first + _FIXES_AT_ONCE))
+            some = log.take(rows := slice(first, first + _FIXES_AT_ONCE))
             points, accuracy_m = to_space(some.lat, some.lon), some.accuracy_m.astype(np.float64)
             self._check_time(float(some.time_s[0]))
             ready = prepare(self._habits.ground, points, accuracy_m)
-            for time_s, fix in zip(some.time_s.tolist(), ready, strict=True):
-                is_lost = _SHORTEST_GAP_S < time_s - self._last_fix_s <= LONGEST_SILENCE_S
-                if through_gaps and is_lost and self._staying_at is None:
-                    between_s = np.arange(
-                        self._last_fix_s, time_s - LONGEST_STEP_S / 2, LONGEST_STEP_S
-                    )
-                    yield from map(self.predict, between_s[1:].tolist())
+            for time_s, until_s, fix in zip(some.time_s.tolist(), next_s[rows], ready, strict=True):
                 yield self._take(time_s, fix)
+                if through_gaps and until_s - time_s > _SHORTEST_GAP_S and self._staying_at is None:
+                    # A long silence is mostly that of a building, which a short while will reach.
+                    is_long = until_s - time_s > LONGEST_SILENCE_S
+                    last_s = time_s + _TO_THE_DOOR_S if is_long else until_s - LONGEST_STEP_S / 2
+                    unseen_s = np.arange(time_s + LONGEST_STEP_S, last_s, LONGEST_STEP_S)
+                    yield from map(self.predict, unseen_s.tolist())
 
     def _take(self, time_s: float, fix: Fix) -> Belief:
         self._expect_goals(time_s)

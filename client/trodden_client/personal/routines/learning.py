@@ -56,13 +56,14 @@ def learn_routines(
     fixes: Fixes,
     *,
     exclusions: Exclusions = Exclusions(),
-    days: float = DAYS,
+    days: int = DAYS,
     iterations: int = ITERATIONS,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Routines:
-    """From the last `days` of one person's fixes, which need times and no labels."""
+    """From one person's last `days` with any fixes. They need times, and no labels."""
     log = timeline(fixes, exclusions)
-    log = log.take(log.time_s >= log.time_s.max(initial=0) - days * 86_400)
+    day = log.time_s // 86_400
+    log = log.take(np.isin(day, np.unique(day)[-days:]))
     journeys = find_journeys(log) if len(log.lat) else []
     goals = _goals(ground, journeys)
     if len(goals) < 2:
@@ -83,11 +84,11 @@ def learn_routines(
     return routines
 
 
-def _why_not(ground: Ground, fixes: Fixes, log: Fixes, days: float) -> str:
+def _why_not(ground: Ground, fixes: Fixes, log: Fixes, days: int) -> str:
     if not np.isfinite(fixes.time_s).any():
         return "the fixes have no times."
     return misplacement([log], ground.layers[ROADS]) or (
-        f"the last {days:g} days that are not excluded show fewer than two places on the map "
+        f"the last {days} days that are not excluded show fewer than two places on the map "
         f"where you stayed for {SHORTEST_STAY_S / 60:g} minutes. Give a log of more days."
     )
 

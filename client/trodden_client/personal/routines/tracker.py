@@ -31,6 +31,8 @@ _CHILDREN_EACH = 50
 _UNSEEN = Sighting(np.full(3, np.nan), 20.0**2)
 # A receiver that was off may give its first fix this far into a journey.
 _FIRST_FIX_M = 250.0
+# At a first fix, against having just left a goal.
+_STAYING_ODDS, _ANYWHERE_ODDS = 300.0, 0.03
 
 
 class Fix(NamedTuple):
@@ -70,10 +72,11 @@ class Tracker:
         stays = slice(FIRST_STAY, FIRST_STAY + goals)
         away_m = lengths(states.centre[stays] - fix.seen.point)
         odds = np.zeros(len(states.means))
-        odds[: LOST + 1] = 0.01
-        odds[stays] = np.exp(-0.5 * away_m**2 / (states.spread_m[stays] ** 2 + fix.seen.variance))
+        odds[: LOST + 1] = _ANYWHERE_ODDS
+        variance = states.spread_m[stays] ** 2 + fix.seen.variance
+        odds[stays] = _STAYING_ODDS * np.exp(-0.5 * away_m**2 / variance)
         sources = odds.copy()
-        sources[stays] = 0.3 * np.exp(-0.5 * (away_m / _FIRST_FIX_M) ** 2)
+        sources[stays] = np.exp(-0.5 * (away_m / _FIRST_FIX_M) ** 2)
         for state in np.flatnonzero(sources > _LIGHTEST):
             arcs = slice(rates.first[state], rates.first[state + 1])
             to_state, rate = rates.to_state[arcs], rates.rate[arcs]
