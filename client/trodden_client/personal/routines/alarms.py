@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from trodden.arrays import Floats
 from trodden.roads.sphere import lengths
 
-ON_A_KNOWN_WAY, ELSEWHERE = 15.0, 90.0
+ON_A_KNOWN_WAY, ELSEWHERE = 12.0, 60.0
 # The factor is capped, and fades, so that an alarm ends soon after the routine is taken up again.
 LARGEST_FACTOR, _FADES_OVER_S, _ALL_CLEAR = 1e4, 100.0, 2.5
 _NEAR_STOP_M = 500.0
