@@ -20,6 +20,24 @@ SIMULATION_ONLY = (
     "person_per",
     "columns",
 )
+# The look-ahead network shares the other settings, and has no use for these.
+ROAD_COSTS_ONLY = (
+    "timezone",
+    "conditions",
+    "start_from",
+    "streets",
+    "rounds_per_outer_loop",
+    "feature_outer_loops",
+    "trips_per_person",
+    "perturbations",
+    "perturbation_spread",
+    "vias",
+    "temperature",
+    "sharpness",
+    "step_size",
+    "damping",
+    "holdout_areas",
+)
 
 PersonPer = Literal["file", "folder", "all"]
 _Settings = TypeVar("_Settings", bound=BaseModel)

@@ -2,9 +2,11 @@
 
 import itertools
 import logging
+import os
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,18 +15,22 @@ from typing import Literal, NamedTuple, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from trodden import route_task
 from trodden.config import Config
 from trodden.costs.learned import Model
 from trodden.costs.preferences import Preferences, describe
 from trodden.costs.values import Costs
 from trodden.errors import InputError
 from trodden.files import read_stored
+from trodden.lookahead import task as lookahead_task
 from trodden.maps import Map, MapSource, open_map
 from trodden.planner import Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
 
 REPORT = "report.html"
+LOOKAHEAD_MANIFEST = "lookahead.json"
+_HOLDS = {route_task.NAME: "road costs", lookahead_task.NAME: "a look-ahead model"}
 
 _log = logging.getLogger(__name__)
 _Item = TypeVar("_Item")
@@ -115,21 +121,13 @@ class Run:
 
     def save(self, folder: str | Path) -> None:
         """Write the folder whole or not at all. An earlier run there is moved aside."""
-        folder = Path(folder).resolve()
-        check_destination(folder)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".trodden-") as scratch:
-            draft = Path(scratch) / "run"
-            # A model that is not private is kept from the machine's other users, as tracks are.
-            draft.mkdir(mode=0o777 if self.privacy.private else 0o700)
+        with saving(Path(folder), self.privacy, route_task.NAME) as draft:
             manifest = _Manifest(config=self.config, rounds=self.rounds, noise=self.noise)
-            for name, part in (("run", manifest), ("model", self.model), ("privacy", self.privacy)):
+            for name, part in (("run", manifest), ("model", self.model)):
                 (draft / f"{name}.json").write_text(part.model_dump_json(indent=2), "utf-8")
             self.map.save(draft / "map.npz")
             edge_s, turn_s = zip(*self.costs_by_context, strict=True)
             np.savez(draft / "costs.npz", edge_s=edge_s, turn_s=turn_s)
-            if (folder / "privacy.json").exists():
-                _log.warning("The run that was in %s is now in %s.", folder, _move_aside(folder))
-            draft.replace(folder)
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
@@ -162,9 +160,40 @@ def stored_files(folder: Path) -> list[Path]:
     return [file for file in folder.iterdir() if file.suffix in (".json", ".npz")]
 
 
-def check_destination(folder: Path, earlier_runs: Iterable[Path] = ()) -> None:
-    """Fail now, and not after training, if a run could not be saved there."""
+def task_of(folder: Path) -> str | None:
+    """The task whose result a folder holds, if any."""
+    # Unlike Path's, this `exists` is False for a folder that cannot be read.
+    if not os.path.exists(folder / "privacy.json"):  # noqa: PTH110
+        return None
+    return lookahead_task.NAME if (folder / LOOKAHEAD_MANIFEST).exists() else route_task.NAME
+
+
+@contextmanager
+def saving(folder: Path, privacy: PrivacyReport, task: str) -> Iterator[Path]:
+    """A draft with `privacy.json` in it, which becomes the folder if the block ends well."""
+    folder = folder.resolve()
+    check_destination(folder, task=task)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".trodden-") as scratch:
+        draft = Path(scratch) / "run"
+        # A model that is not private is kept from the machine's other users, as tracks are.
+        draft.mkdir(mode=0o777 if privacy.private else 0o700)
+        (draft / "privacy.json").write_text(privacy.model_dump_json(indent=2), "utf-8")
+        yield draft
+        if task_of(folder):
+            _log.warning("The run that was in %s is now in %s.", folder, _move_aside(folder))
+        draft.replace(folder)
+
+
+def check_destination(
+    folder: Path, earlier_runs: Iterable[Path] = (), *, task: str = route_task.NAME
+) -> None:
+    """Fail now, and not after training, if a task's result could not be saved there."""
     try:
+        if (there := task_of(folder)) and there != task:
+            raise InputError(
+                f"{folder} holds {_HOLDS[there]}, and is left as it is. Name another folder for "
+                f"{_HOLDS[task]}."
+            )
         if any(folder.resolve().is_relative_to(run.resolve()) for run in earlier_runs):
             raise InputError(
                 f"{folder} is a run to start from, which stays as it is. Name another."
@@ -185,6 +214,10 @@ def _move_aside(folder: Path) -> Path:
 
 
 def _read(folder: Path, name: str, kind: type[_Part]) -> _Part:
+    if kind is not PrivacyReport and task_of(folder) == lookahead_task.NAME:
+        raise InputError(
+            f"{folder} holds a look-ahead model, not road costs. Use it with `trodden lookahead`."
+        )
     cure = f"{folder} is not a whole run. Give the folder that training wrote with --out."
     return read_stored(folder / name, kind, cure)
 
