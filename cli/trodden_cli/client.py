@@ -37,6 +37,10 @@ def init(
             case_sensitive=False, help="The weakest that you accept. Default: distributed."
         ),
     ] = None,
+    lookahead: Annotated[
+        bool,
+        typer.Option("--lookahead", help="Also spend the budget on the look-ahead network."),
+    ] = False,
     home: options.Home = options.DEFAULT_HOME,
     as_json: options.Json = False,
 ) -> None:
@@ -56,6 +60,7 @@ def init(
         tracks=tracks,
         mode=mode,
         columns=options.parse_columns(columns),
+        lookahead=lookahead,
         lifetime_rho=rho,
         trust=trust and trust.value,
     )
@@ -105,6 +110,7 @@ def status(home: options.Home = options.DEFAULT_HOME, as_json: options.Json = Fa
             ("Tracks", f"{opened.tracks}{found}" if opened.tracks else "none"),
             *(("Not read", problem) for problem in (reading.problems if reading else [])),
             *(("Excluded", str(rule)) for rule in (*rules.places, *rules.dates)),
+            ("Trains", "road costs" + (" and look-ahead" if facts["lookahead"] else " only")),
             ("Budget spent", spent),
             ("Budget left", f"{facts['share_left']:.0%} (rho {facts['left_rho']:.3g})"),
         ],
@@ -205,6 +211,7 @@ def _status(home: "DeviceHome") -> dict[str, Any]:
         "request": keys.request(),
         "server": home.invitation.address,
         "paused": home.is_paused,
+        "lookahead": home.settings.lookahead,
         "tracks_read": home.reading(),
         "exclusions": home.exclusions(),
         "delta": LIFETIME_DELTA,

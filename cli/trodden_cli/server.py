@@ -1,6 +1,7 @@
 """`trodden server init`, `enroll`, `revoke`, `devices` and `run`"""
 
 import shlex
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,13 +12,19 @@ from trodden_cli import options
 from trodden_cli.terminal import notify, print_json, print_table, say, working
 
 if TYPE_CHECKING:
-    from trodden.run import Round
+    from trodden_server.app import Outcome
+    from trodden_server.deployment import Unfinished
     from trodden_server.home import ServerHome
 
 app = typer.Typer(help="Train over a network, as the operator.", no_args_is_help=True)
 
 DEFAULT_HOME = Path("trodden-server")
 Home = Annotated[Path, typer.Option(help="The server's folder.")]
+
+
+class TaskName(StrEnum):
+    ROAD_COSTS = "road_costs"
+    LOOKAHEAD = "lookahead"
 
 
 @app.command()
@@ -126,6 +133,9 @@ def devices(home: Home = DEFAULT_HOME, as_json: options.Json = False) -> None:
 @app.command()
 def run(
     out: Annotated[Path, typer.Option(help="The folder for the run.")] = Path("run"),
+    task: Annotated[
+        TaskName, typer.Option(help="What to train. Each owner must allow lookahead.")
+    ] = TaskName.ROAD_COSTS,
     afresh: Annotated[
         bool, typer.Option("--afresh", help="Give up an unfinished run. It stays charged.")
     ] = False,
@@ -141,15 +151,17 @@ def run(
     if afresh and finish:
         raise InputError("Give either --afresh or --finish, not both.")
     opened = ServerHome(home)
-    from trodden_cli import summary
-    from trodden_server.deployment import train
+    from trodden_cli import lookahead, summary
+    from trodden_server.deployment import train, train_job
 
-    trained = train(
-        opened,
-        out,
-        unfinished="abandon" if afresh else "finish" if finish else "resume",
-        on_round=note_round,
-    )
+    unfinished: Unfinished = "abandon" if afresh else "finish" if finish else "resume"
+    if task is TaskName.LOOKAHEAD:
+        from trodden_server.lookahead.app import LOOKAHEAD
+
+        model = train_job(LOOKAHEAD, opened, out, unfinished=unfinished, on_round=note_round)
+        lookahead.report_training(model, out, as_json=as_json)
+        return
+    trained = train(opened, out, unfinished=unfinished, on_round=note_round)
     if as_json:
         print_json(summary.run_as_json(trained, out))
     else:
@@ -157,7 +169,7 @@ def run(
         summary.print_next_steps(trained, out)
 
 
-def note_round(result: "Round", rounds: int) -> None:
+def note_round(result: "Outcome", rounds: int) -> None:
     """One line for each round, which suits a log as well as a terminal."""
     outcome = f"summed {result.devices:,} devices" if result.devices else "too few devices answered"
     notify(f"Round {result.round + 1} of {rounds}: {outcome}.")

@@ -35,6 +35,7 @@ class DeviceSettings(BaseModel):
     tracks: Path | None = None
     mode: str = "car"
     columns: tuple[str, ...] | None = None
+    lookahead: bool = False
     lifetime_rho: float = Field(DEFAULT_LIFETIME_RHO, ge=0)
     trust: Trust = "distributed"
     smallest_cohort: int = Field(SMALLEST_COHORT, ge=SMALLEST_COHORT)

@@ -17,9 +17,9 @@ from trodden.flower_grid import app_context
 from trodden.messages import REFUSED, Stage
 from trodden_client.app import client_app
 from trodden_client.connection import ServerConnection
-from trodden_client.device import Device
+from trodden_client.device import Device, Task
 from trodden_client.home import DeviceHome
-from trodden_client.worker_task import WorkerTask
+from trodden_client.worker_task import LookaheadInWorker, WorkerTask
 
 SHORTEST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.5, 30.0
 _LOOK_EVERY_S = 0.2
@@ -43,8 +43,12 @@ class Node:
         self._task, identity = WorkerTask(home), home.identity()
         self._credentials = home.invitation, identity.device_id, home.link_key()
         self._ledger = home.ledger()
+        tasks: list[Task] = [self._task]
+        # Otherwise a round of it is refused, before any charge, as a task that is not installed.
+        if home.settings.lookahead:
+            tasks.append(LookaheadInWorker(self._task))
         device = Device(
-            [self._task], self._ledger, identity, limits=home.settings.limits, consent=home.consent
+            tasks, self._ledger, identity, limits=home.settings.limits, consent=home.consent
         )
         self._app = client_app(lambda context: device)
         self._back_off_s = SHORTEST_BACK_OFF_S

@@ -1,4 +1,4 @@
-"""The road task as a deployed device runs it: in a worker with capped time and memory."""
+"""Tasks as a deployed device runs them: in one worker with capped time and memory."""
 
 import os
 import subprocess
@@ -16,6 +16,7 @@ from trodden import route_task
 from trodden.arrays import Floats
 from trodden.errors import InputError
 from trodden.fleet import Offer
+from trodden.lookahead import task as lookahead_task
 from trodden.roads.profile import load_profile
 from trodden_client.home import DeviceHome
 
@@ -34,12 +35,15 @@ def end_with(parent: int) -> None:
 
 
 class WorkerTask:
-    """However the worker ends up, `check` answers the same, and only `update` fails."""
+    """The worker, and the road task in it.
+
+    However the worker ends up, `check` answers the same, and only `update` fails.
+    """
 
     name = route_task.NAME
 
     def __init__(self, home: DeviceHome) -> None:
-        self._home, self._profile = home, load_profile(home.settings.mode)
+        self._home, self.profile = home, load_profile(home.settings.mode)
         self._busy, self._lifetime = threading.Lock(), threading.RLock()
         self._offer: Offer | None = None
         self._worker: tuple[subprocess.Popen[bytes], Connection] | None = None
@@ -53,7 +57,7 @@ class WorkerTask:
         """Wait until a worker has this map. That takes a time which depends on the map alone."""
         if offer == self._offer:
             return
-        self._profile = offer.profile
+        self.profile = offer.profile
         connection = self._spawn(offer)
         with suppress(EOFError, ConnectionError):
             while keep_waiting():
@@ -75,21 +79,25 @@ class WorkerTask:
         reaper.join()
 
     def check(self, parameters: bytes) -> int:
-        header = route_task.read_broadcast(parameters, self._profile).header
-        return route_task.vector_length(self._profile, header.calendar.contexts)
+        header = route_task.read_broadcast(parameters, self.profile).header
+        return route_task.vector_length(self.profile, header.calendar.contexts)
 
     def update(self, parameters: bytes) -> Floats:
+        return self.compute(self.name, parameters)
+
+    def compute(self, task: str, parameters: bytes) -> Floats:
+        """The worker's update for any of its tasks."""
         if not self._busy.acquire(blocking=False):
             raise TimeoutError("the worker is still busy with an earlier round")
         try:
-            vector = self._ask(parameters)
+            vector = self._ask(task.encode() + b"\n" + parameters)
         finally:
             self._busy.release()
         if not vector:
             raise RuntimeError("the worker gave no update")
         return np.frombuffer(vector, "<f8")
 
-    def _ask(self, parameters: bytes) -> bytes:
+    def _ask(self, request: bytes) -> bytes:
         if (worker := self._worker) is None:
             return b""
         connection = worker[1]
@@ -97,7 +105,7 @@ class WorkerTask:
         overrun.daemon = True
         overrun.start()
         try:
-            connection.send_bytes(parameters)
+            connection.send_bytes(request)
             return connection.recv_bytes()
         except (EOFError, OSError):
             overrun.cancel()
@@ -142,6 +150,22 @@ class WorkerTask:
         # From a thread, since a long one fills the pipe until the worker has started.
         threading.Thread(target=_hand_over, args=(ours, offer), daemon=True).start()
         return ours
+
+
+class LookaheadInWorker:
+    """The look-ahead task, in the same worker and so under the same caps."""
+
+    name = lookahead_task.NAME
+
+    def __init__(self, worker: WorkerTask) -> None:
+        self._worker = worker
+
+    def check(self, parameters: bytes) -> int:
+        lookahead_task.read_broadcast(parameters, self._worker.profile)
+        return lookahead_task.LENGTH
+
+    def update(self, parameters: bytes) -> Floats:
+        return self._worker.compute(self.name, parameters)
 
 
 def _hand_over(connection: Connection, offer: Offer) -> None:

@@ -1,19 +1,96 @@
-"""The Flower `ServerApp`, the same in a simulation and over a network."""
+"""The Flower `ServerApp`, the same in a simulation and over a network, and what any job shares."""
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
+from trodden import route_task
 from trodden.config import Config
 from trodden.maps import Map
+from trodden.roads.profile import Profile
 from trodden.run import Round, Run
 from trodden_server.learning import Crowd, RouteLearning
 from trodden_server.premises import Premises
 from trodden_server.privacy_report import privacy_report
-from trodden_server.strategy import PrivateRounds
+from trodden_server.report import save_with_report
+from trodden_server.strategy import Mean, PrivateRounds
+
+
+class Outcome(Protocol):
+    """What every task says of a round. `devices` is 0 where it yielded nothing."""
+
+    @property
+    def round(self) -> int: ...
+
+    @property
+    def devices(self) -> int: ...
+
+
+Trained = TypeVar("Trained")
+Said = TypeVar("Said", bound=Outcome)
+_Trained_co = TypeVar("_Trained_co", covariant=True)
+_Said_co = TypeVar("_Said_co", bound=Outcome, covariant=True)
+
+
+class Learning(Protocol[_Said_co]):
+    """A task's optimiser. Its state follows from the means that it has been given."""
+
+    def parameters(self) -> bytes: ...
+
+    def step(self, mean: Mean | None) -> _Said_co: ...
+
+
+class AppMaker(Protocol[_Trained_co, _Said_co]):
+    """The form of `server_app`."""
+
+    def __call__(
+        self,
+        compiled: Map,
+        config: Config,
+        rounds: PrivateRounds,
+        deliver: Callable[[_Trained_co], None],
+        *,
+        simulated: bool,
+        premises: Premises,
+        folder: Path | None = ...,
+        on_round: Callable[[_Said_co], None] = ...,
+    ) -> ServerApp: ...
+
+
+@dataclass(frozen=True)
+class Job(Generic[Trained, Said]):
+    """All that a simulation or a deployment needs to know of what it trains."""
+
+    task: str
+    settings: Callable[[Config], Config]  # Those of a config that apply
+    length: Callable[[Profile, Premises], int]
+    app: AppMaker[Trained, Said]
+    save: Callable[[Trained, Path], None]
+
+
+def learn(
+    learning: Learning[Said],
+    rounds: PrivateRounds,
+    grid: Grid,
+    count: int,
+    on_round: Callable[[Said], None],
+) -> list[Said]:
+    """Replay the rounds that the accounts hold, and run more until there are `count`."""
+    results = [learning.step(mean) for mean in rounds.history()]
+    while len(results) < count:
+        results.append(learning.step(rounds.run_round(grid, learning.parameters())))
+        on_round(results[-1])
+    return results
+
+
+def publishable(config: Config, profile: Profile) -> Config:
+    """A result can be published, so it holds what was read from files and not their paths."""
+    return config.model_copy(update={"mode": profile.mode, "conditions": None, "start_from": ()})
 
 
 def server_app(
@@ -41,16 +118,19 @@ def server_app(
         people = min(schedule.devices, schedule.cohort.size * detail_rounds)
         crowd = Crowd(people, schedule.noise_on_run if detail_rounds > 0 else math.inf)
         learning = RouteLearning(compiled, config, crowd, premises, folder and folder / "basis.npz")
-        for mean in rounds.history():
-            learning.step(mean)
-        while len(learning.rounds) < config.rounds:
-            on_round(learning.step(rounds.run_round(grid, learning.parameters())))
+        results = learn(learning, rounds, grid, config.rounds, on_round)
         model = learning.model()
         report = privacy_report(rounds, config, premises.inherited, simulated=simulated)
-        # A run can be published, so it holds what was read from files and not their paths.
-        pathless = {"mode": model.profile.mode, "conditions": None, "start_from": ()}
-        stored = config.model_copy(update=pathless)
-        costs = model.costs_on(compiled)
-        deliver(Run(stored, model, compiled, costs, learning.rounds, report, learning.noise()))
+        stored, costs = publishable(config, model.profile), model.costs_on(compiled)
+        deliver(Run(stored, model, compiled, costs, results, report, learning.noise()))
 
     return app
+
+
+ROAD_COSTS = Job[Run, Round](
+    task=route_task.NAME,
+    settings=lambda config: config,
+    length=lambda profile, premises: route_task.vector_length(profile, premises.calendar.contexts),
+    app=server_app,
+    save=save_with_report,
+)

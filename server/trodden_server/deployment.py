@@ -21,18 +21,18 @@ from trodden.privacy.shortfall import find_shortfall
 from trodden.privacy.stream import RandomStream
 from trodden.run import Round, Run, check_destination
 from trodden_server.accounts import Accounts
-from trodden_server.app import server_app
+from trodden_server.app import ROAD_COSTS, Job, Said, Trained
 from trodden_server.home import ServerHome
 from trodden_server.link import open_link
 from trodden_server.offer import describe_map, store_map
 from trodden_server.premises import Premises, read_premises
-from trodden_server.report import save_with_report
 from trodden_server.strategy import Pace, PrivateRounds
 from trodden_server.summing import Enrolment
 
 _log = logging.getLogger(__name__)
 MOST_FAILURES_IN_A_ROW = 3
 _LOOK_EVERY_S = 0.2
+Unfinished = Literal["resume", "finish", "abandon"]
 
 
 class _Terms(BaseModel):
@@ -44,37 +44,59 @@ class _Terms(BaseModel):
     config: Config
     offer: Offer
     premises: Premises
+    task: str = route_task.NAME
 
 
 def train(
     home: ServerHome,
     out: Path,
     *,
-    unfinished: Literal["resume", "finish", "abandon"] = "resume",
+    unfinished: Unfinished = "resume",
     on_round: Callable[[Round, int], None] = lambda result, rounds: None,
 ) -> Run:
+    """`train_job` for road costs."""
+    return train_job(ROAD_COSTS, home, out, unfinished=unfinished, on_round=on_round)
+
+
+def train_job(
+    job: Job[Trained, Said],
+    home: ServerHome,
+    out: Path,
+    *,
+    unfinished: Unfinished = "resume",
+    on_round: Callable[[Said, int], None] = lambda result, rounds: None,
+) -> Trained:
     """Serve the devices until the run is done, and save it.
 
     A run that was stopped is resumed, finished with the rounds that it has, or given up.
     """
-    check_destination(out, home.training.start_from)
-    folder = home.folder / "training"
+    check_destination(out, home.training.start_from, task=job.task)
+    folder, config = home.folder / "training", job.settings(home.settings.training)
     with only_process(home.folder):
         if unfinished == "abandon" or (unfinished == "resume" and not folder.exists()):
-            _begin(home, folder)
-        run = _run_rounds(home, folder, on_round, more=unfinished != "finish")
-        save_with_report(run, out)
+            _begin(job, home, config, folder)
+        terms = _read_terms(folder)
+        if terms.task != job.task:
+            raise InputError(
+                f"The unfinished run is of the task {terms.task}. Go on with it by giving --task "
+                f"{terms.task}, or give it up with --afresh."
+            )
+        if config != terms.config:
+            _log.warning(
+                "This run keeps the settings that it began with. --afresh starts a new one."
+            )
+        trained = _run_rounds(job, home, terms, on_round, more=unfinished != "finish")
+        job.save(trained, out)
         _put_away(folder)
-    return run
+    return trained
 
 
-def _begin(home: ServerHome, folder: Path) -> None:
+def _begin(job: Job[Trained, Said], home: ServerHome, config: Config, folder: Path) -> None:
     settings, devices = home.settings, len(home.enrolled().keys)
     layers = settings.layers.within(home.folder)
     offer, paths = describe_map(home.folder / settings.map, home.training.mode, layers)
-    config = settings.training
-    premises = read_premises(home.training, offer.profile)
-    length = route_task.vector_length(offer.profile, premises.calendar.contexts)
+    premises = read_premises(config.within(home.folder), offer.profile)
+    length = job.length(offer.profile, premises)
     if not devices:
         raise InputError("No device is enrolled. Run `trodden server enroll` first.")
     plan_schedule(config, devices, length)
@@ -90,15 +112,21 @@ def _begin(home: ServerHome, folder: Path) -> None:
             config=config,
             offer=offer,
             premises=premises,
+            task=job.task,
         )
         Accounts(draft / "accounts.sqlite").close()
         write_private(draft / "terms.json", terms.model_dump_json(indent=2).encode())
 
 
 def _run_rounds(
-    home: ServerHome, folder: Path, on_round: Callable[[Round, int], None], *, more: bool
-) -> Run:
-    terms, settings = _read_terms(folder), home.settings
+    job: Job[Trained, Said],
+    home: ServerHome,
+    terms: _Terms,
+    on_round: Callable[[Said, int], None],
+    *,
+    more: bool,
+) -> Trained:
+    folder, settings = home.folder / "training", home.settings
     config, compiled = terms.config, terms.offer.open(folder / "map")
     accounts = Accounts(folder / "accounts.sqlite", new=False)
     last = config.rounds if more else accounts.rounds
@@ -106,16 +134,14 @@ def _run_rounds(
         raise InputError("The run has had no round yet, so there is nothing to finish.")
     if accounts.rounds and more:
         _log.info("Resuming after round %d of %d.", accounts.rounds, config.rounds)
-    if config != settings.training:
-        _log.warning("This run keeps the settings that it began with. --afresh starts a new one.")
 
     def enrolment() -> Enrolment:
         return Enrolment(home.enrolled().roster, home.operator_key.public_key())
 
-    length = route_task.vector_length(compiled.roads.profile, terms.premises.calendar.contexts)
+    length = job.length(compiled.roads.profile, terms.premises)
     is_masked = config.trust == "distributed"
     rounds = PrivateRounds(
-        route_task.NAME,
+        job.task,
         plan_schedule(config, terms.devices, length),
         accounts,
         RandomStream.fresh(),
@@ -123,10 +149,10 @@ def _run_rounds(
         run_id=terms.run_id,
         pace=Pace(settings.reply_after_s, settings.deadline_s, settings.quorum, _Waiting()),
     )
-    runs: list[Run] = []
-    failed: list[Round] = []
+    runs: list[Trained] = []
+    failed: list[Said] = []
 
-    def note(result: Round) -> None:
+    def note(result: Said) -> None:
         on_round(result, last)
         failed[:] = [] if result.devices else [*failed, result]
         if len(failed) >= MOST_FAILURES_IN_A_ROW and accounts.rounds < last:
@@ -136,7 +162,7 @@ def _run_rounds(
             )
 
     trained = config.model_copy(update={"mask": is_masked, "rounds": last})
-    app = server_app(
+    app = job.app(
         compiled,
         trained,
         rounds,

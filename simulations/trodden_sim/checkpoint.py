@@ -7,15 +7,16 @@ it. Each is named for a digest of all that decides its rounds, so no other simul
 import hashlib
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 import trodden
@@ -31,7 +32,6 @@ from trodden.files import (
     write_private,
 )
 from trodden.roads.network import Roads
-from trodden_client.tracks.trips import Trips
 from trodden_server.accounts import Accounts
 from trodden_server.premises import Premises
 from trodden_sim.federation import secret_seed
@@ -70,7 +70,9 @@ def code_digest() -> str:
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
-def digest_inputs(roads: Roads, people: Sequence[Trips], config: Config, premises: Premises) -> str:
+def digest_inputs(
+    roads: Roads, people: Sequence[Iterable[NDArray[Any]]], config: Config, premises: Premises
+) -> str:
     """By what the files hold, and not by where they are."""
     settings = config.model_dump_json(exclude={"mode", "conditions", "start_from"})
     facts = code_digest(), settings, premises.model_dump_json(), roads.profile.fingerprint

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TypeAlias
-
-import torch
+from typing import Any, TypeAlias
 
 from trodden.errors import InputError
 from trodden.maps import Map
-from trodden_client.tracks.trips import Trips
+from trodden.threads import one_torch_thread
 from trodden_sim.federation import Operator
 from trodden_sim.grid import LocalGrid, OnProgress, SimulatedGrid
 from trodden_sim.ray_cluster import connected, read_address
 from trodden_sim.ray_grid import RayGrid
-from trodden_sim.shard import route_tasks
 
 
 @dataclass(frozen=True)
@@ -24,17 +21,13 @@ class InProcess:
 
     @contextmanager
     def grid(
-        self, operator: Operator, compiled: Map, people: Sequence[Trips], on_progress: OnProgress
+        self, operator: Operator, compiled: Map, people: Sequence[Any], on_progress: OnProgress
     ) -> Iterator[SimulatedGrid]:
         """A node for each person."""
-        app = operator.shard(route_tasks(compiled, people)).app
+        app = operator.shard(operator.outfit.make_tasks(compiled, people)).app
         # The devices already fill the cores, and torch's idle threads would spin on them.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
+        with one_torch_thread():
             yield LocalGrid(app, operator.nodes, is_lost=operator.is_lost, on_progress=on_progress)
-        finally:
-            torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,7 @@ class OnRay:
 
     @contextmanager
     def grid(
-        self, operator: Operator, compiled: Map, people: Sequence[Trips], on_progress: OnProgress
+        self, operator: Operator, compiled: Map, people: Sequence[Any], on_progress: OnProgress
     ) -> Iterator[SimulatedGrid]:
         """A node for each person, in one worker for each of the cluster's cores."""
         with (

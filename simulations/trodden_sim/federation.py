@@ -17,7 +17,7 @@ from trodden_server.accounts import Accounts
 from trodden_server.strategy import PrivateRounds
 from trodden_server.summing import Enrolment
 from trodden_sim.grid import LocalGrid
-from trodden_sim.shard import Outfit, Shard
+from trodden_sim.shard import Outfit, Shard, TaskMaker, route_tasks
 
 FIRST_DEVICE_ID = 2  # Flower keeps 0 and 1 for itself.
 _MASKED_STAGES = [stage.message_type for stage in (Stage.ADVERTISE, Stage.SHARE, Stage.MASK)]
@@ -30,11 +30,16 @@ class Operator:
     """
 
     def __init__(
-        self, task: str, config: Config, schedule: Schedule, accounts: Accounts | None = None
+        self,
+        task: str,
+        config: Config,
+        schedule: Schedule,
+        accounts: Accounts | None = None,
+        make_tasks: TaskMaker = route_tasks,
     ) -> None:
         self.nodes = range(FIRST_DEVICE_ID, FIRST_DEVICE_ID + schedule.devices)
         lifetime_rho = rho_of(config.epsilon, schedule.delta)
-        self.outfit = Outfit(config, lifetime_rho, secret_seed(), config.seed)
+        self.outfit = Outfit(config, lifetime_rho, secret_seed(), config.seed, make_tasks)
         self._luck = secret_seed() if config.seed is None else config.seed
         enrolment = self._enrol() if config.mask else None
         self.rounds = PrivateRounds(

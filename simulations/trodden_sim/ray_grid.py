@@ -16,11 +16,10 @@ from flwr.app import Message
 from trodden.errors import InputError, TroddenError
 from trodden.flower_grid import app_context
 from trodden.maps import Map
-from trodden_client.tracks.trips import Trips
 from trodden_sim.checkpoint import code_digest
 from trodden_sim.federation import Operator, secret_seed
 from trodden_sim.grid import RUN_ID, OnProgress, SimulatedGrid
-from trodden_sim.shard import Outfit, Past, Shard, route_tasks
+from trodden_sim.shard import Outfit, Past, Shard
 
 _log = logging.getLogger(__name__)
 MOST_DEATHS_IN_A_ROW = 3
@@ -37,9 +36,9 @@ class _Worker:
     ) -> None:
         if code != code_digest():
             raise InputError("this node has another version of Trodden")
-        trips: dict[int, Trips] = pickle.loads(people)
-        tasks = route_tasks(pickle.loads(compiled), trips.values())
-        self._app = Shard(dict(zip(trips, tasks, strict=True)), outfit, past).app
+        by_node: dict[int, Any] = pickle.loads(people)
+        tasks = outfit.make_tasks(pickle.loads(compiled), list(by_node.values()))
+        self._app = Shard(dict(zip(by_node, tasks, strict=True)), outfit, past).app
 
     def deliver(self, messages: list[Message], heard: Sequence[Message] = ()) -> list[Message]:
         """What a lost worker `heard` in this round comes first, and its replies stay here."""
@@ -55,7 +54,7 @@ class _Place:
     """One shard, and all that it takes to make its worker again."""
 
     machine: str
-    people: dict[int, Trips]
+    people: dict[int, Any]
     worker: Any = None
     heard: list[Message] = field(default_factory=list)  # In the current round
     deaths: int = 0
@@ -69,7 +68,7 @@ class RayGrid(SimulatedGrid):
         ray: Any,
         operator: Operator,
         compiled: Map,
-        people: Sequence[Trips],
+        people: Sequence[Any],
         on_progress: OnProgress,
     ) -> None:
         super().__init__(operator.nodes)

@@ -1,7 +1,8 @@
 """Simulated devices behind one `ClientApp`: all those of a run, or one worker's share of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -18,6 +19,8 @@ from trodden_client.tracks.trips import Trips
 
 # The plan of each earlier round, with the devices that were asked in it.
 Past = list[tuple[Plan, list[int]]]
+# Gives the task of each person, from the arrays that their device holds. Ray pickles it.
+TaskMaker = Callable[[Map, Sequence[Any]], Sequence[Task]]
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Outfit:
     lifetime_rho: float
     key_seed: int
     noise_seed: int | None
+    make_tasks: TaskMaker
 
     def key(self, holder: int | str) -> Ed25519PrivateKey:
         """The signing key of a device, or of the "operator"."""

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from processes import new_device, new_server
@@ -25,6 +27,11 @@ def test_a_run_that_keeps_failing_stops_and_can_be_finished_or_given_up(
     server.revoke(["a"])
     with pytest.raises(InputError, match="at least 3 devices"):
         train(server, out, unfinished="abandon")
+    # Terms that were stored before there was a second task name none.
+    terms = server.folder / "training" / "terms.json"
+    stored = json.loads(terms.read_text())
+    del stored["task"]
+    terms.write_text(json.dumps(stored))
     train(server, out, unfinished="finish")
     privacy = Run.open(out).privacy
     assert [spend.summed for spend in privacy.rounds] == [0, 0, 0]

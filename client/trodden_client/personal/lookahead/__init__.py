@@ -1,0 +1,1 @@
+"""Look-ahead on a person's own tracks: training, their embedding, forecasts and bridges."""

@@ -1,0 +1,75 @@
+"""The job of training the look-ahead network, the same in a simulation and over a network."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+from trodden.config import ROAD_COSTS_ONLY, Config
+from trodden.lookahead import task
+from trodden.lookahead.model import LookaheadModel, Progress
+from trodden.lookahead.traffic import Traffic
+from trodden.maps import Map
+from trodden_server.app import Job, learn, publishable
+from trodden_server.lookahead.learning import LookaheadLearning
+from trodden_server.lookahead.rehearsal import Start, rehearse
+from trodden_server.premises import Premises
+from trodden_server.privacy_report import privacy_report
+from trodden_server.strategy import PrivateRounds
+
+_log = logging.getLogger(__name__)
+
+
+def lookahead_app(
+    compiled: Map,
+    config: Config,
+    rounds: PrivateRounds,
+    deliver: Callable[[LookaheadModel], None],
+    *,
+    simulated: bool,
+    premises: Premises,
+    folder: Path | None = None,
+    on_round: Callable[[Progress], None] = lambda result: None,
+) -> ServerApp:
+    """As `server_app`. It builds on no earlier run, so it has no use for the premises."""
+    app = ServerApp()
+
+    @app.main()
+    def train(grid: Grid, context: Context) -> None:
+        traffic, profile = Traffic(compiled), compiled.roads.profile
+        start = _start(traffic, folder and folder / "start.npz")
+        learning = LookaheadLearning(start, profile, rounds.schedule.rounds)
+        results = learn(learning, rounds, grid, config.rounds, on_round)
+        report = privacy_report(rounds, config, simulated=simulated)
+        weights = start.weights, learning.weights
+        deliver(LookaheadModel(publishable(config, profile), traffic, *weights, results, report))
+
+    return app
+
+
+def _start(traffic: Traffic, file: Path | None) -> Start:
+    """Kept with the accounts, whose sums mean nothing along any other directions."""
+    if file and file.exists():
+        return Start.load(file)
+    start = rehearse(traffic)
+    if file:
+        start.save(file)
+    return start
+
+
+def _without_road_settings(config: Config) -> Config:
+    unused = [name for name in ROAD_COSTS_ONLY if getattr(config, name) != getattr(Config(), name)]
+    if unused:
+        _log.warning("Look-ahead does not use these settings: %s.", ", ".join(unused))
+    return Config(**config.model_dump(exclude=set(ROAD_COSTS_ONLY), exclude_unset=True))
+
+
+LOOKAHEAD = Job[LookaheadModel, Progress](
+    task=task.NAME,
+    settings=_without_road_settings,
+    length=lambda profile, premises: task.LENGTH,
+    app=lookahead_app,
+    save=LookaheadModel.save,
+)
