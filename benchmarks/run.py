@@ -73,6 +73,7 @@ BENCHMARKS = {
         "false_alarms",
         "following_fixes_per_second",
     ],
+    "lookahead_error_ratio": ["lookahead_error_ratio_no_privacy"],
     "service_vs_osrm": ["service_growth_mb"],
     "largest_report": ["largest_report_mb", "largest_report_frame_ms"],
 }

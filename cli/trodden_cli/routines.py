@@ -70,6 +70,9 @@ def follow(
     stream: Annotated[
         bool, typer.Option("--stream", help="Answer each line of JSON on stdin with one on stdout.")
     ] = False,
+    lookahead: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="With --stream: add this model's forecast.")
+    ] = None,
     goal: Annotated[int | None, typer.Option(min=1, help="The number of your next goal.")] = None,
     out: Annotated[
         Path | None, typer.Option(help="The page of the day. Default: in the device's folder.")
@@ -84,6 +87,8 @@ def follow(
         raise InputError(
             "--stream reads stdin and draws no page. Leave out --tracks, --day and --out."
         )
+    if lookahead and not stream:
+        raise InputError("--lookahead goes with --stream. For a log, use `lookahead predict`.")
     with working("Loading"):
         from trodden_client.personal.routines import Follower
 
@@ -93,7 +98,7 @@ def follow(
         follower = Follower(routines, ground)
         follower.expect(goal and goal - 1)
     if stream:
-        _answer_lines(follower, routines, own, consent)
+        _answer_lines(follower, routines, lookahead, own, consent)
         return
     with working("Following"):
         from trodden_client.personal.own_fixes import own_fixes
@@ -193,26 +198,23 @@ def _parse_day(text: str | None) -> datetime.date | None:
 
 
 def _answer_lines(
-    follower: "Follower", routines: "Routines", own: "OwnFolder", consent: bytes
+    follower: "Follower", routines: "Routines", model: Path | None, own: "OwnFolder", consent: bytes
 ) -> None:
     from pydantic_core import to_json
 
-    from trodden_client.personal.routines.story import facts_of
-    from trodden_client.personal.routines.stream import read_lines
+    from trodden_client.personal.routines.stream import answer_lines
 
-    for number, line in read_lines(sys.stdin.buffer):
+    lookahead = None
+    if model:
+        from trodden.lookahead.model import LookaheadModel
+        from trodden_client.personal.lookahead.own import kept_embedding
+        from trodden_client.personal.lookahead.stream import LookaheadStream
+
+        opened = LookaheadModel.open(model)
+        lookahead = LookaheadStream(opened, kept_embedding(opened, own))
+    for answer in answer_lines(sys.stdin.buffer, follower, routines, lookahead):
         if own.consent() != consent:
             raise InputError("The device was paused, or told to forget or exclude something.")
-        try:
-            if isinstance(line, InputError):
-                raise line
-            if line.lat is None or line.lon is None:
-                belief = follower.predict(line.time_s)
-            else:
-                belief = follower.update(line.time_s, line.lat, line.lon, line.accuracy)
-            answer = facts_of(belief, routines) | {"ahead": belief.ahead.lon_lat.tolist()}
-        except InputError as error:
-            answer = {"error": f"Line {number}: {error}"}
         sys.stdout.buffer.write(to_json(answer) + b"\n")
         sys.stdout.buffer.flush()
 

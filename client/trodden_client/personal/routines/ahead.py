@@ -1,14 +1,16 @@
 """The route ahead: the likeliest turns of this leg, and of the likeliest legs after it."""
 
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from trodden.arrays import Floats, Ints, offsets, ranges
-from trodden.roads.sphere import lengths, to_lon_lat
+from trodden.roads.sphere import to_lon_lat
 from trodden_client.personal.routines.particles import OFF_GRAPH, Particle
-from trodden_client.personal.routines.states import FIRST_STAY, Habits
-from trodden_client.personal.routines.steering import likeliest_edges
+from trodden_client.personal.routines.states import Habits
+from trodden_client.personal.routines.steering import cost_to_go_s, likeliest_edges
 
 _MOST_LEGS = 9
 
@@ -50,34 +52,42 @@ class RouteAhead:
         parts: list[Floats] = [np.zeros((0, 3))]
         self._steps = {}
         for _ in range(_MOST_LEGS):
-            size, place = sum(map(len, parts)), int(states.place[state])
+            size, place, from_m = sum(map(len, parts)), int(states.place[state]), 0.0
             if edge == OFF_GRAPH:
                 self._steps[state, edge] = size, np.zeros(0)
-                if state < FIRST_STAY + habits.goals:
+                onward = habits.onward.get((place, int(states.goal[state])))
+                if onward is None or not (starts := habits.edges_at(place, onward)):
                     break
-                if (onward := habits.onward.get((place, int(states.goal[state])))) is None:
-                    break
-                state, edge = onward, habits.first_edge(place, onward)
-                if edge == OFF_GRAPH:
-                    break
-            parts.append(self._leg(state, edge, sum(map(len, parts))))
+                state = onward
+                edge, from_m = min(starts.items(), key=partial(self._to_go_s, state))
+            parts.append(self._leg(state, edge, from_m, size))
             state, edge = int(states.arrival[state]), OFF_GRAPH
         self._line = to_lon_lat(np.concatenate(parts))
 
-    def _leg(self, state: int, edge: int, before: int) -> Floats:
+    def _to_go_s(self, state: int, start: tuple[int, float]) -> float:
+        habits, graph, (edge, at_m) = self._habits, self._habits.ground.graph, start
+        behind_s = graph.edge_s[edge] * at_m / max(graph.length_m[edge], 1e-6)
+        return float(
+            cost_to_go_s(graph, habits.steering, habits.states.leg[state], edge) - behind_s
+        )
+
+    def _leg(self, state: int, edge: int, from_m: float, before: int) -> Floats:
+        """The corners from so far along an edge up to the leg's end, and then that place."""
         habits, states, graph = self._habits, self._habits.states, self._habits.ground.graph
-        last = habits.edges_at(int(states.place[state]), state)
+        ends = habits.edges_at(int(states.place[state]), state)
+        last = np.array(list(ends), np.int64)
         edges = likeliest_edges(graph, habits.steering, states.leg[state], edge, last)
         counts = np.abs(graph.head[edges] - graph.tail[edges]) + 1
-        corner, first = _corners(graph.tail[edges], graph.head[edges], counts), offsets(counts)
-        along_m = np.abs(graph.along_m[corner] - graph.along_m[graph.tail[edges]].repeat(counts))
-        # The last edge is left where it comes nearest to the leg's end.
-        size = first[-2] + lengths(graph.point[corner[first[-2] :]] - states.centre[state]).argmin()
-        for each, begin, end in zip(edges.tolist(), first[:-1], first[1:], strict=True):
-            self._steps.setdefault(
-                (state, each), (before + int(begin), along_m[begin : min(end, size)])
-            )
-        return np.vstack([graph.point[corner[: max(size, first[-2] + 1)]], states.centre[state]])
+        step = np.arange(len(edges)).repeat(counts)
+        corner = _corners(graph.tail[edges], graph.head[edges], counts)
+        along_m = np.abs(graph.along_m[corner] - graph.along_m[graph.tail[edges]][step])
+        is_behind = (step == 0) & (along_m < from_m)
+        is_beyond = (step == step[-1]) & (along_m > ends.get(int(edges[-1]), np.inf))
+        step, corner, along_m = (each[~is_behind & ~is_beyond] for each in (step, corner, along_m))
+        first = offsets(np.bincount(step, minlength=len(edges))).tolist()
+        for each, (begin, end) in zip(edges.tolist(), pairwise(first), strict=True):
+            self._steps.setdefault((state, each), (before + begin, along_m[begin:end]))
+        return np.vstack([graph.point[corner], states.centre[state]])
 
 
 def _corners(tail: Ints, head: Ints, counts: Ints) -> Ints:

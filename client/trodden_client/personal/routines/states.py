@@ -17,8 +17,8 @@ from trodden.roads.sphere import lengths
 from trodden_client.personal.routines.goals import UNKNOWN
 from trodden_client.personal.routines.ground import Ground
 from trodden_client.personal.routines.model import Leg, Means, Routines
-from trodden_client.personal.routines.particles import OFF_GRAPH, Particles
-from trodden_client.personal.routines.steering import NO_LEG, cost_to_go_s, steer
+from trodden_client.personal.routines.particles import Particles
+from trodden_client.personal.routines.steering import NO_LEG, steer
 
 # The first states are those of `Means`. Then come these, and then a stay at each goal.
 STROLLING, LOST, FIRST_STAY = 3, 4, 5
@@ -128,24 +128,12 @@ class Habits:
         key = leg * len(self.ground.graph.tail) + particles["edge"]
         return np.asarray(known[known.searchsorted(key)] == key)
 
-    def edges_at(self, place: int, state: int) -> Ints:
-        """The edges that come nearest to a place, in the layer of a state."""
-        run = 2 * place + self.states.layer[state]
-        rows = slice(*self.entries.first[run : run + 2])
-        chance = self.entries.chance[rows]
-        return np.asarray(self.entries.edge[rows][chance >= _NEARLY * chance.max(initial=0)])
-
-    def first_edge(self, place: int, state: int) -> int:
-        """The best edge on which to begin a leg at a place, or `OFF_GRAPH`."""
-        graph, leg = self.ground.graph, self.states.leg[state]
-        edges = self.edges_at(place, state).tolist()
-        return int(
-            min(
-                edges,
-                key=lambda edge: cost_to_go_s(graph, self.steering, leg, edge) - graph.edge_s[edge],
-                default=OFF_GRAPH,
-            )
-        )
+    def edges_at(self, place: int, state: int) -> dict[int, float]:
+        """The edges nearest to a place in the layer of a state, and how far along each it is."""
+        entries, run = self.entries, 2 * place + self.states.layer[state]
+        rows = np.arange(*entries.first[run : run + 2])
+        rows = rows[entries.chance[rows] >= _NEARLY * entries.chance[rows].max(initial=0)]
+        return dict(zip(entries.edge[rows].tolist(), entries.at_m[rows].tolist(), strict=True))
 
     def _number(self, state: _State) -> int:
         if state not in self._numbers:

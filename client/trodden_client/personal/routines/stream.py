@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from trodden.errors import InputError, describe_invalid
+from trodden_client.personal.routines.follower import Follower
+from trodden_client.personal.routines.model import Routines
+from trodden_client.personal.routines.story import facts_of
+
+if TYPE_CHECKING:  # It loads torch.
+    from trodden_client.personal.lookahead.stream import LookaheadStream
 
 LONGEST_LINE = 65_536
 
@@ -27,17 +33,33 @@ class Line(BaseModel):
         return self.time.replace(tzinfo=self.time.tzinfo or UTC).timestamp()
 
 
-def read_lines(stream: BinaryIO) -> Iterator[tuple[int, Line | InputError]]:
-    """Each line that is not empty, by number. A bad one does not end the stream."""
-    for number, text in enumerate(iter(lambda: stream.readline(LONGEST_LINE + 1), b""), 1):
+def answer_lines(
+    lines: BinaryIO, follower: Follower, routines: Routines, lookahead: "LookaheadStream | None"
+) -> Iterator[dict[str, Any]]:
+    """For each line that is not empty, a belief or an `error`. A bad line changes nothing."""
+    for number, text in enumerate(iter(lambda: lines.readline(LONGEST_LINE + 1), b""), 1):
         if len(text) > LONGEST_LINE:
             raise InputError(f"Line {number} is over {LONGEST_LINE:,} bytes. Give one fix a line.")
         if not text.strip():
             continue
         try:
-            line = Line.model_validate_json(text)
+            yield _answer(Line.model_validate_json(text), follower, routines, lookahead)
         except ValidationError as error:
-            yield number, InputError(f"{describe_invalid(error)}.")
-        else:
-            is_half = (line.lat is None) != (line.lon is None)
-            yield number, InputError("Give both lat and lon, or neither.") if is_half else line
+            yield {"error": f"Line {number}: {describe_invalid(error)}."}
+        except InputError as error:
+            yield {"error": f"Line {number}: {error}"}
+
+
+def _answer(
+    line: Line, follower: Follower, routines: Routines, lookahead: "LookaheadStream | None"
+) -> dict[str, Any]:
+    more: dict[str, Any] = {}
+    if line.lat is not None and line.lon is not None:
+        belief = follower.update(line.time_s, line.lat, line.lon, line.accuracy)
+        if lookahead and belief.has_fix:
+            more["lookahead"] = lookahead.step(line.lat, line.lon, line.time_s)._asdict()
+    elif line.lat is None and line.lon is None:
+        belief = follower.predict(line.time_s)
+    else:
+        raise InputError("Give both lat and lon, or neither.")
+    return facts_of(belief, routines) | {"ahead": belief.ahead.lon_lat.tolist()} | more
