@@ -6,14 +6,13 @@ some of `beijing`, `tenth` and `full` to run only those.
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
+from commands import trodden
 from figures import DATA, record
 from trodden.run import Run
 from trodden_sim import Travellers, write_region
@@ -21,22 +20,6 @@ from trodden_sim.trial import judge
 
 TOWNS = {"tenth": 240, "full": 2400}
 PEOPLE, TRIPS, TRIP_KM, INTERVAL_S = 500, 4, 200, 60
-
-
-class Use(NamedTuple):
-    cpu_s: float
-    peak_gb: float  # Resident, which counts the pages of mapped files too
-
-
-def trodden(*words):
-    command = [sys.executable, "-m", "trodden_cli", *map(str, words), "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    use = Use(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
-    print(f"{words[0]}: {use.cpu_s:.1f} s, {use.peak_gb:.2f} GB", flush=True)
-    return use
 
 
 def first_trip(tracks):
@@ -89,7 +72,7 @@ def record_growth(tenth, full):
     growth = {
         (job, unit): getattr(full[1][job], unit) / getattr(use, unit) * tenth[0] / full[0]
         for job, use in tenth[1].items()
-        for unit in Use._fields
+        for unit in ("cpu_s", "peak_gb")
     }
     each = ", ".join(f"{job} {unit} {value:.2f}" for (job, unit), value in growth.items())
     record(

@@ -1,36 +1,12 @@
 """How time and memory grow with ten times the devices or the trips, through the command line."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
+from commands import trodden
 from figures import record
 
 PEOPLE, TRIPS = 1000, 5
-
-
-class Cost(NamedTuple):
-    wall_s: float
-    cpu_s: float
-    peak_mb: float
-
-    def __str__(self):
-        return f"{self.wall_s:.0f} s, {self.cpu_s:.0f} s of CPU and {self.peak_mb:,.0f} MB"
-
-
-def trodden(*words):
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "trodden_cli", *map(str, words)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return Cost(
-        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    )
 
 
 def costs(people, trips, settings=""):

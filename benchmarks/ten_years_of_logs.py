@@ -1,15 +1,12 @@
 """One person's 10 million fixes, through `trodden tracks`: peak memory, then a second start."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from commands import trodden
 from figures import record
 
 FILES, FIXES_PER_FILE = 2500, 4000
@@ -29,14 +26,8 @@ def write_ride(path, day):
 
 
 def survey(folder):
-    command = [sys.executable, "-m", "trodden_cli", "tracks", folder / "rides", "--json"]
-    began = time.perf_counter()
-    with subprocess.Popen(
-        [*command, "--cache", folder / "cache"], stdout=subprocess.PIPE
-    ) as process:
-        found = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    return found, time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+    cost = trodden("tracks", folder / "rides", "--json", "--cache", folder / "cache")
+    return json.loads(cost.printed), cost.wall_s, cost.peak_gb
 
 
 def main():

@@ -1,16 +1,13 @@
 """A whole private San Francisco run through the command: on one core, on two, and against OSRM."""
 
 import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from commands import trodden
 from figures import DATA, record
 from peers import Osrm
 from trodden.config import Config
@@ -20,30 +17,19 @@ from trodden_server.learning import TRIPS_FOR_FEATURES
 from trodden_sim.population import read_trips
 
 CITY = DATA / "san-francisco"
-TRODDEN = [sys.executable, "-m", "trodden_cli"]
 PAIR = ["--from", "37.776,-122.417", "--to", "37.795,-122.394"]
 MATCHED, STARTS = 1000, 7
 # OSRM gets the smallest of these radii at which it matches nearly all steps between fixes.
 RADII_M, NEARLY_ALL = (5, 10, 15, 20, 30), 0.95
 
 
-def spent(work):
-    """The wall time of some work, and the CPU time of the processes that it runs."""
-
-    def clocks():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return np.array([time.perf_counter(), usage.ru_utime + usage.ru_stime])
-
-    began = clocks()
+def cpu_of(work):
+    """The CPU time of the processes that some work runs."""
+    before = os.times()
     work()
-    return clocks() - began
-
-
-def command(*words, cores=2):
-    allowed = sorted(os.sched_getaffinity(0))[:cores]
-    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, allowed)}
-    return spent(
-        lambda: subprocess.run([*TRODDEN, *words], check=True, capture_output=True, **pinned)
+    after = os.times()
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
     )
 
 
@@ -69,7 +55,7 @@ def matching():
     def match(radius_m):
         trips, found = fixes.assign(radius_m=radius_m).groupby("trip"), []
         traces = [rows[["lon", "lat", "time", "radius_m"]].to_numpy() for _, rows in trips]
-        cpu_s = (spent(lambda: found.extend(osrm.match(traces))) - spent(lambda: osrm.match([])))[1]
+        cpu_s = cpu_of(lambda: found.extend(osrm.match(traces))) - cpu_of(lambda: osrm.match([]))
         steps = sum(len(legs) for pieces in found for legs in pieces)
         return cpu_s / MATCHED, steps / (len(fixes) - MATCHED)
 
@@ -86,13 +72,13 @@ def main():
     inputs = ["--map", CITY / "roads.osm.pbf", "--tracks", CITY / "train.parquet"]
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
-        (two_s, cpu_s), (one_s, _) = (
-            command("simulate", *inputs, "--out", run, cores=cores) for cores in (2, 1)
+        (two_s, cpu_s, *_), (one_s, *_) = (
+            trodden("simulate", *inputs, "--out", run, cores=cores) for cores in (2, 1)
         )
         for name, words in (("help", ["--help"]), ("route", ["route", run, *PAIR])):
             record(
                 f"{name}_seconds",
-                np.median([command(*words)[0] for _ in range(STARTS)]),
+                np.median([trodden(*words, cores=2).wall_s for _ in range(STARTS)]),
                 f"Wall time of `trodden {words[0]}` as a new process, the median of {STARTS}.",
             )
     record(

@@ -67,12 +67,10 @@ def train(
     from trodden.lookahead.task import NAME
     from trodden.run import check_destination
 
-    if no_privacy and epsilon is not None:
-        raise InputError("Give either --epsilon or --no-privacy, not both.")
     config = load_config(
         config_file,
         mode=mode,
-        privacy=not no_privacy if no_privacy or epsilon is not None else None,
+        privacy=options.privacy(no_privacy, epsilon),
         epsilon=epsilon,
         delta=delta,
         trust=trust and trust.value,

@@ -126,6 +126,13 @@ def layers(
     return Layers(elevation=tuple(elevation or ()), gtfs=tuple(gtfs or ()), way_columns=way_columns)
 
 
+def privacy(no_privacy: bool, epsilon: float | None) -> bool | None:
+    """None where the options leave it to the config."""
+    if no_privacy and epsilon is not None:
+        raise InputError("Give either --epsilon or --no-privacy, not both.")
+    return not no_privacy if no_privacy or epsilon is not None else None
+
+
 def open_run(folder: Path, map_file: Path | None, added: "Layers") -> "Run":
     """A run on its own map, or on another with its layers."""
     from trodden.run import Run

@@ -62,14 +62,12 @@ def simulate(
     from trodden.config import load_config
     from trodden.run import check_destination
 
-    if no_privacy and epsilon is not None:
-        raise InputError("Give either --epsilon or --no-privacy, not both.")
     if ray_address is not None and engine is not EngineName.RAY:
         raise InputError("--ray-address goes with --engine ray.")
     config = load_config(
         config_file,
         mode=mode,
-        privacy=not no_privacy if no_privacy or epsilon is not None else None,
+        privacy=options.privacy(no_privacy, epsilon),
         epsilon=epsilon,
         delta=delta,
         trust=trust and trust.value,

@@ -4,7 +4,6 @@ import itertools
 import logging
 import os
 import tempfile
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from trodden import route_task
+from trodden.archives import read_arrays
 from trodden.config import Config
 from trodden.costs.learned import Model
 from trodden.costs.preferences import Preferences, describe
@@ -223,11 +223,8 @@ def _read(folder: Path, name: str, kind: type[_Part]) -> _Part:
 
 
 def _read_costs(path: Path, compiled: Map, contexts: int) -> list[Costs]:
-    try:
-        with np.load(path) as archive:
-            costs = archive["edge_s"], archive["turn_s"]
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is missing or damaged ({error}). Restore it.") from error
+    archive = read_arrays(path)
+    costs = [archive.get(name, np.zeros(0)) for name in Costs._fields]
     roads = compiled.roads
     shapes = [(contexts, len(roads.edges.time_s)), (contexts, len(roads.turns.to_edge))]
     if [cost.shape for cost in costs] != shapes or not all((cost >= 0).all() for cost in costs):

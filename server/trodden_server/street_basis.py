@@ -1,16 +1,15 @@
 """The few directions among street terms that a run learns. They come from no track."""
 
 import io
-import zipfile
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import eigh
 
+from trodden.archives import read_arrays
 from trodden.arrays import Floats
 from trodden.costs.streets import StreetTerms, all_street_terms
-from trodden.errors import InputError
 from trodden.files import write_private
 from trodden.maps import Map
 from trodden.route_task import MOST_STREET_TERMS
@@ -37,11 +36,7 @@ class Basis(NamedTuple):
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read what `save` wrote."""
-        try:
-            with np.load(path) as archive:
-                *streets, projection = archive.values()
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is damaged ({error}). Restore it.") from error
+        *streets, projection = read_arrays(path).values()
         return cls(StreetTerms(*streets), projection)
 
 

@@ -39,12 +39,20 @@ def read_trips(
     cache: Path | None = None,
 ) -> list[Trips]:
     """Each person's trips, from a path, a table or fixes that are already read."""
+    people, source = read_fixes(tracks, config, otherwise, cache)
+    return _trips_of(people, roads, source)
+
+
+def read_fixes(
+    tracks: Tracks, config: Config, otherwise: PersonPer | None, cache: Path | None
+) -> tuple[Mapping[str, Fixes], object]:
+    """Each person's fixes, and what to call their source in a message."""
     source = tracks if isinstance(tracks, str | Path) else "The table of fixes"
     if not isinstance(tracks, Mapping):
         tracks = read_people(
             tracks, config.person_per, otherwise=otherwise, columns=config.columns, cache=cache
         )
-    return _trips_of(tracks, roads, source)
+    return tracks, source
 
 
 def _trips_of(people: Mapping[str, Fixes], roads: Roads, source: object) -> list[Trips]:

@@ -257,7 +257,7 @@ def test_a_resumed_run_keeps_the_directions_that_it_began_with(town, tmp_path):
 
     assert np.array_equal(projection(0.02), projection(0.01))
     (tmp_path / "basis.npz").write_bytes(b"PK")
-    with pytest.raises(InputError, match=r"basis\.npz is damaged"):
+    with pytest.raises(InputError, match=r"basis\.npz is .*damaged"):
         projection(0.02)
 
 

@@ -1,6 +1,5 @@
 """The motion of many people, each cleaned on its own."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from trodden.config import Config, PersonPer
@@ -10,9 +9,8 @@ from trodden.lookahead.traffic import NEAR_ROAD_M
 from trodden.roads.network import Roads
 from trodden.roads.snapping import is_near_road
 from trodden_client.personal.lookahead.runs import travelling_runs
-from trodden_client.tracks.people import read_people
 from trodden_client.tracks.placement import misplacement
-from trodden_sim.population import Tracks, on_all_cores
+from trodden_sim.population import Tracks, on_all_cores, read_fixes
 
 
 def read_motion(
@@ -24,11 +22,7 @@ def read_motion(
     cache: Path | None = None,
 ) -> list[Motion]:
     """A person with no usable fix keeps their place. If nobody has one, the input is wrong."""
-    source = tracks if isinstance(tracks, str | Path) else "The table of fixes"
-    if not isinstance(tracks, Mapping):
-        tracks = read_people(
-            tracks, config.person_per, otherwise=otherwise, columns=config.columns, cache=cache
-        )
+    tracks, source = read_fixes(tracks, config, otherwise, cache)
     people = on_all_cores(lambda own: travelling_runs(own, roads.profile).motion, tracks.values())
     if not any(is_near_road(roads, motion.point, NEAR_ROAD_M).any() for motion in people):
         reason = misplacement(tracks.values(), roads) or (
