@@ -1,6 +1,10 @@
-"""An HTTP server that logs no request and bounds the head of each."""
+"""An HTTP server that logs no request and bounds the head of each, and who may ask it."""
 
+import logging
+import re
 import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import uvicorn
@@ -16,6 +20,25 @@ _TOO_LARGE = (
     "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n"
     f"content-length: {len(_REFUSAL)}\r\n\r\n{_REFUSAL}"
 ).encode()
+
+_THIS_MACHINE = r"(?:(?:[\w-]+\.)*localhost|127(?:\.[0-9]{1,3}){3}|\[::1\])(?::[0-9]+)?"
+_LOCAL_ORIGIN = re.compile(f"https?://{_THIS_MACHINE}".encode())
+UNCACHED = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The sites that a server on loopback trusts: those on this machine, and some `others`."""
+
+    others: frozenset[bytes] = frozenset()  # Origins in lower case, or * for all
+
+    def has_origin(self, origin: bytes) -> bool:
+        return bool({origin, b"*"} & self.others or _LOCAL_ORIGIN.fullmatch(origin))
+
+    def has_host(self, headers: Mapping[bytes, bytes]) -> bool:
+        """Another site can point its own name at this machine, and so pass for a local page."""
+        host = headers.get(b"host", b"localhost").lower()
+        return any(self.has_origin(scheme + host) for scheme in (b"http://", b"https://"))
 
 
 class _BoundedProtocol(HttpToolsProtocol):
@@ -67,6 +90,11 @@ def quiet_server(app: ASGIApp, **settings: Any) -> uvicorn.Server:
         **settings,
     )
     return uvicorn.Server(config)
+
+
+def serve_privately(app: ASGIApp, listener: socket.socket) -> None:
+    """Until Ctrl-C. uvicorn would log the traceback of a failure, which can hold a request."""
+    quiet_server(app, log_level=logging.CRITICAL, interface="asgi3").run([listener])
 
 
 def listen(host: str, port: int, cure: str) -> socket.socket:

@@ -11,17 +11,13 @@ from starlette.types import Receive, Scope, Send
 
 from trodden.errors import InputError
 from trodden.run import Run
-from trodden.serving import listen, quiet_server
+from trodden.serving import UNCACHED, Sites, listen, serve_privately
 from trodden_server.service.page import service_page
 from trodden_server.service.query import RefusalError
 from trodden_server.service.requests import Requests
 
 _log = logging.getLogger(__name__)
-_THIS_MACHINE = r"(?:(?:[\w-]+\.)*localhost|127(?:\.[0-9]{1,3}){3}|\[::1\])(?::[0-9]+)?"
-_LOCAL_HOST = re.compile(_THIS_MACHINE.encode())
-_LOCAL_ORIGIN = re.compile(f"https?://{_THIS_MACHINE}".encode())
 _JSON, _HTML = b"application/json; charset=utf-8", b"text/html; charset=utf-8"
-_ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 class RouteService:
@@ -37,7 +33,8 @@ class RouteService:
         for origin in origins:
             if not re.fullmatch(r"\*|https?://[^/\s]+/?", origin, re.IGNORECASE):
                 raise InputError(f"{origin!r} is not a site. Write it like https://example.org.")
-        self._run, self._origins = run, {origin.lower().rstrip("/").encode() for origin in origins}
+        self._run = run
+        self._sites = Sites(frozenset(origin.lower().rstrip("/").encode() for origin in origins))
         self._listener = listen(host, port, "Give another --port or --host.")
         address, port = self._listener.getsockname()[:2]
         self.is_local = ipaddress.ip_address(address).is_loopback
@@ -47,14 +44,13 @@ class RouteService:
 
     def run(self) -> None:
         """Until Ctrl-C."""
-        # uvicorn would log the traceback of a failure, which can hold a request.
-        quiet_server(self, log_level=logging.CRITICAL, interface="asgi3").run([self._listener])
+        serve_privately(self, self._listener)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         given = dict(scope["headers"])
         status, kind, body = self._respond(scope, given)
-        headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body)), *_ALWAYS]
-        if (origin := given.get(b"origin")) and self._allows(origin):
+        headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body)), *UNCACHED]
+        if (origin := given.get(b"origin")) and self._sites.has_origin(origin):
             headers.append((b"access-control-allow-origin", origin))
             headers.append((b"access-control-allow-headers", b"X-Requested-With, Content-Type"))
         if status == 405 or _has_body(given):
@@ -62,14 +58,8 @@ class RouteService:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    def _allows(self, origin: bytes) -> bool:
-        return bool({origin, b"*"} & self._origins or _LOCAL_ORIGIN.fullmatch(origin))
-
     def _respond(self, scope: Scope, given: dict[bytes, bytes]) -> tuple[int, bytes, bytes]:
-        # Another site can point its own name at this machine, and so pass for a local page.
-        host = given.get(b"host", b"localhost").lower()
-        is_named = any(self._allows(scheme + host) for scheme in (b"http://", b"https://"))
-        if self.is_local and not is_named:
+        if self.is_local and not self._sites.has_host(given):
             return _refusal(403, "InvalidUrl", "Use the name localhost, or give --allow-origin.")
         if scope["method"] == "OPTIONS":
             return 200, _JSON, b""
