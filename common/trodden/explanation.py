@@ -1,9 +1,9 @@
-"""Why a route is not the fastest one, in a person's terms."""
+"""Why a route is not the fastest one, or not some other, in a person's terms."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,27 +13,45 @@ from trodden.costs.learned import Model
 from trodden.costs.preferences import Gauge, feels
 from trodden.costs.streets import way_keys
 from trodden.costs.values import fastest_costs
-from trodden.planner import Planner, Route, points_of
+from trodden.planner import Planner, Route, check_alternatives, points_of
 from trodden.routing.ends import find_ends
+from trodden.routing.router import Router
 from trodden.routing.routes import Routes, concatenate
 
 MOST_REASONS = 4
 _LEAST_SAVING_S, _LEAST_DIFFERENCE_M, _LEAST_LOG_FACTOR = 1.0, 30.0, 0.02
 
 
+class Baseline(NamedTuple):
+    """What routes are compared with. Only the weights in `features` are given as reasons."""
+
+    name: str
+    words: str
+    router: Callable[[int], Router]  # By context
+    features: Collection[str]
+    to_whom: str = ""
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """A route beside the fastest between the same points. The weightiest reason comes first."""
+    """A route beside the baseline's between the same points. The weightiest reason comes first."""
 
     route: Route
-    fastest: Route
+    alternatives: list[Route]
+    baseline: Route
+    baseline_name: str
     summary: str
     reasons: list[str]
 
+    @property
+    def fastest(self) -> Route:
+        """The baseline's route, which by default is the fastest."""
+        return self.baseline
+
     def as_json(self) -> dict[str, Any]:
-        """All but the route itself."""
-        fastest = self.fastest.feature("fastest")
-        return {"summary": self.summary, "reasons": self.reasons, "fastest": fastest}
+        """All but the route itself and its alternatives."""
+        name = self.baseline_name
+        return {"summary": self.summary, "reasons": self.reasons, name: self.baseline.feature(name)}
 
 
 class _Cause(NamedTuple):
@@ -44,43 +62,59 @@ class _Cause(NamedTuple):
 
 
 class Explainer:
-    """Compares a planner's routes with the fastest. With a model, it also names streets."""
+    """Compares a planner's routes with a baseline, by default the fastest.
 
-    def __init__(self, planner: Planner, model: Model | None = None) -> None:
+    With a model, it also names streets.
+    """
+
+    def __init__(
+        self, planner: Planner, model: Model | None = None, baseline: Baseline | None = None
+    ) -> None:
         roads = self._roads = planner.map.roads
-        self._planner, self._fastest = planner, planner.map.router(fastest_costs(roads))
-        gauge = Gauge(roads, self._fastest.costs)
-        self._preferences = cache(lambda context: gauge.describe(planner.costs[context]))
+        if baseline is None:
+            fastest, every = planner.map.router(fastest_costs(roads)), roads.profile.weight_names
+            baseline = Baseline("fastest", "the fastest route", lambda _: fastest, every)
+        self._planner, self._baseline = planner, baseline
+        gauge = cache(lambda router: Gauge(roads, router.costs))
+        self._preferences = cache(
+            lambda context: gauge(baseline.router(context)).describe(planner.costs[context])
+        )
         self._street_terms = model.street_terms(way_keys(roads)) if model else None
 
     def compare(
-        self, origin: Sequence[float], destination: Sequence[float], context: int = 0
+        self,
+        origin: Sequence[float],
+        destination: Sequence[float],
+        context: int = 0,
+        alternatives: int = 0,
     ) -> Comparison:
-        """Between two (latitude, longitude) points."""
+        """Between two (latitude, longitude) points, with up to so many `alternatives`."""
+        check_alternatives(alternatives)
+        name, words, baseline_router = self._baseline[:3]
         ends = find_ends(self._roads, points_of([origin]), points_of([destination]))
-        routers = self._planner.router(context), self._fastest
-        both = concatenate([router.between(*ends) for router in routers])
-        route, fastest = self._planner.describe(both, ends, 2, context)
+        own = self._planner.router(context).with_detours(*ends, alternatives)[1]
+        every = concatenate([own, baseline_router(context).between(*ends)])
+        route, *others, baseline = self._planner.describe(every, ends, len(every.found), context)
+        found = partial(Comparison, route, others, baseline, name)
         if route.reason:
-            return Comparison(route, fastest, f"There is no route: {route.reason}.", [])
-        measures = f"{in_km(route.distance_m)} in {in_minutes(route.duration_s)}"
-        if np.array_equal(route.lon_lat, fastest.lon_lat):
-            return Comparison(route, fastest, f"{measures}. It is also the fastest route.", [])
-        summary = (
-            f"{measures}, against {in_km(fastest.distance_m)} in "
-            f"{in_minutes(fastest.duration_s)} by the fastest route."
-        )
+            return found(f"There is no route: {route.reason}.", [])
+        if np.array_equal(route.lon_lat, baseline.lon_lat):
+            return found(f"{measures(route)}. It is also {words}.", [])
+        both = every.take(np.array([0, len(own.found)]))
         causes = [*self._roads_as_causes(both, context), *self._turns_as_causes(both, context)]
-        return Comparison(route, fastest, summary, list(_weightiest(causes)))
+        summary = f"{measures(route)}, against {measures(baseline)} by {words}."
+        return found(summary, list(_weightiest(causes)))
 
     def _roads_as_causes(self, both: Routes, context: int) -> Iterator[_Cause]:
         roads, edge = self._roads, both.edge
         more = np.repeat([1.0, -1.0], np.diff(both.first)) * both.travelled()
         more_m, more_s = more * roads.edges.length_m[edge], more * roads.edges.time_s[edge]
         columns = dict(zip(roads.profile.edge_features, roads.edges.features[edge].T, strict=True))
+        to_whom = self._baseline.to_whom
         kinds = [
-            (columns[road.name] > 0, road.factor, f"{road.label}, which feel {feels(road.factor)}")
-            for road in self._preferences(context).roads
+            (columns[name] > 0, factor, f"{label}, which feel {feels(factor)}{to_whom}")
+            for name, label, factor, _ in self._preferences(context).roads
+            if f"edge.{name}" in self._baseline.features
         ]
         if self._street_terms is not None:
             name, term = roads.segments.name[roads.edges.segment[edge]], self._street_terms[edge]
@@ -103,13 +137,16 @@ class Explainer:
         for turn in self._preferences(context).turns:
             has = columns[turn.name] > 0
             own, other = (has & is_own).sum(), (has & ~is_own).sum()
-            if own < other:
+            extra_s = turn.cost_s - turn.starting_cost_s
+            if (own - other) * extra_s < 0 and f"turn.{turn.name}" in self._baseline.features:
                 times = {0: "never", 1: "once", 2: "twice"}
                 words = (
                     f"{turn.label[:1].upper()}{turn.label[1:]}: {times.get(own, f'{own} times')} "
                     f"instead of {times.get(other, other)}, at {turn.cost_s:.0f} s each"
                 )
-                yield _Cause(words, np.r_[0 * has, has * np.where(is_own, -1, 1) * turn.cost_s])
+                if turn.starting_cost_s:
+                    words += f" for you and {turn.starting_cost_s:.0f} s for most people"
+                yield _Cause(words, np.r_[0 * has, has * np.where(is_own, -1, 1) * extra_s])
 
 
 def _weightiest(causes: list[_Cause]) -> Iterator[str]:
@@ -123,6 +160,11 @@ def _weightiest(causes: list[_Cause]) -> Iterator[str]:
             return
         yield causes[best].words
         saves_s[:, saves_s[best] != 0] = 0
+
+
+def measures(route: Route) -> str:
+    """Its length and its time."""
+    return f"{in_km(route.distance_m)} in {in_minutes(route.duration_s)}"
 
 
 def in_km(length_m: float) -> str:

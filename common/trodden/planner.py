@@ -97,8 +97,7 @@ class Planner:
         self, origins: ArrayLike, destinations: ArrayLike, most: int, context: ArrayLike = 0
     ) -> list[list[Route]]:
         """For each pair, the best route and then up to `most` good ones that go other ways."""
-        if not 0 <= most <= MOST_ALTERNATIVES:
-            raise InputError(f"Ask for 0 to {MOST_ALTERNATIVES} alternatives, not {most}.")
+        check_alternatives(most)
         sources, targets = points_of(origins), points_of(destinations)
         if len(sources) != len(targets):
             raise InputError(f"There are {len(sources)} origins but {len(targets)} destinations.")
@@ -133,6 +132,12 @@ class Planner:
             strict=True,
         )
         return list(itertools.starmap(Route, rows))
+
+
+def check_alternatives(most: int) -> None:
+    """Refuse a number of alternatives that cannot be asked for."""
+    if not 0 <= most <= MOST_ALTERNATIVES:
+        raise InputError(f"Ask for 0 to {MOST_ALTERNATIVES} alternatives, not {most}.")
 
 
 def points_of(places: ArrayLike) -> Floats:
