@@ -1,24 +1,22 @@
 """A device's side of learning road costs: from its trips and a broadcast to one vector."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from trodden import route_task
-from trodden.arrays import Floats, Ints
+from trodden.arrays import Floats
 from trodden.costs.objective import Choices
 from trodden.roads.sphere import lengths
 from trodden.route_task import STREETS_SHARE, ZONES_SHARE, Broadcast
-from trodden.routing.alternatives import distinct, through
 from trodden.routing.router import between_each
 from trodden_client.atlas import Atlas, OuterLoop
 from trodden_client.mirror import Mirror
+from trodden_client.offers import chosen_trips, scored, through_fixes
 from trodden_client.tracks.trips import Trips
 
-# Stepping by the golden ratio spreads the vias of successive outer loops evenly along a trip.
-_GOLDEN = (5**0.5 - 1) / 2
 # A few trips say little of streets, so a person with so many gives places half their share.
 _TRIPS_FOR_HALF = 12
 # A few trips are made to say more: they get a softer choice, and more alternatives each.
@@ -32,14 +30,28 @@ class _Scored(NamedTuple):
     ends: Floats
 
 
+class Vote(NamedTuple):
+    """A gradient in the features' plain weights, and how many trips its evidence is worth."""
+
+    gradient: Floats
+    trips: float
+
+
+class OtherEvidence(Protocol):
+    """What a person has, besides trips, that bears on the features' weights."""
+
+    def vote(self, weights: Floats) -> Vote | None:
+        """At the features' plain weights. None where there is nothing to add."""
+
+
 class RouteGradient:
-    """The task `road_costs` on one person's trips."""
+    """The task `road_costs` on one person's trips, and on any other evidence of theirs."""
 
     name = route_task.NAME
 
-    def __init__(self, atlas: Atlas, trips: Trips) -> None:
+    def __init__(self, atlas: Atlas, trips: Trips, other: OtherEvidence | None = None) -> None:
         self._atlas = atlas
-        self._trips = trips
+        self._trips, self._other = trips, other
         # Forgotten as soon as the atlas moves on to another outer loop.
         self._scored: WeakKeyDictionary[OuterLoop, _Scored] = WeakKeyDictionary()
 
@@ -51,11 +63,23 @@ class RouteGradient:
     def update(self, parameters: bytes) -> Floats:
         """The whitened direction in which the weights would better mirror this person's trips."""
         broadcast, loop = self._atlas.view(parameters)
+        update, trips, other_share = self._of_trips(broadcast, loop), self._trips.size, 0.0
+        if self._other and (vote := self._other.vote(broadcast.weights[: len(update.features)])):
+            # Gradients of different objectives have no common scale, so only directions are mixed.
+            whitened = vote.gradient @ broadcast.whitening
+            features = _with_length(update.features, trips) + _with_length(whitened, vote.trips)
+            update = update._replace(features=features)
+            other_share = vote.trips / (vote.trips + trips)
+        share = ZONES_SHARE if len(broadcast.zones) else STREETS_SHARE
+        return route_task.pack(update, share * trips / (trips + _TRIPS_FOR_HALF), other_share)
+
+    def _of_trips(self, broadcast: Broadcast, loop: OuterLoop) -> route_task.Update:
         if loop not in self._scored:
             self._scored[loop] = self._score_alternatives(loop)
         (choices, scores, ends), method = self._scored[loop], loop.header.method
         if not len(choices):
-            return np.zeros(self.check(parameters))
+            terms = loop.header.calendar.contexts.terms
+            return route_task.Update.of_no_trips(len(broadcast.whitening), len(terms))
         here = loop.model.linearise(broadcast.weights, choices.edges, choices.turns)
         cost_s = choices.cost_s(here.costs)
         warming = max(_MANY_TRIPS / len(choices), 1.0) ** _WARMING_POWER
@@ -65,16 +89,13 @@ class RouteGradient:
         of_features = of_features.reshape(-1, len(broadcast.whitening))
         whitened = of_features @ broadcast.whitening
         if len(broadcast.zones):
-            places, share = _ends_by_zone(ends, broadcast.zones), ZONES_SHARE
+            places = _ends_by_zone(ends, broadcast.zones)
         else:
-            places, share = _projected(np.r_[of_features[0], of_streets], broadcast), STREETS_SHARE
+            places = _projected(np.r_[of_features[0], of_streets], broadcast)
         level = float(scores[choices.first_offered()].mean())
         gain = float(scores[choices.cheapest(cost_s)].mean()) - level
         contexts = whitened[1:] * loop.header.learns_contexts
-        update = route_task.Update(level, gain, whitened[0], contexts, places)
-        return route_task.pack(
-            update, share * self._trips.size / (self._trips.size + _TRIPS_FOR_HALF)
-        )
+        return route_task.Update(level, gain, whitened[0], contexts, places)
 
     def _score_alternatives(self, loop: OuterLoop) -> _Scored:
         header, roads = loop.header, self._atlas.map.roads
@@ -92,23 +113,19 @@ class RouteGradient:
             between_each(loop.by_context, context, origins, destinations),
             *(loop.routers[1 + each].between(origins, destinations) for each in perturbed),
         ]
-        for via in range(via_count):
-            share = (via + (0.5 + header.outer_loop * _GOLDEN) % 1) / via_count
-            offers.append(through(loop.routers[0], origins, mirror.vias(share), destinations))
-        alternatives = distinct(offers)
-        trip = np.repeat(np.arange(trips.size), np.diff(alternatives.first))
+        ends = origins, destinations
+        offers += through_fixes(loop.routers[0], mirror, ends, via_count, header.outer_loop)
+        alternatives, scores = scored(offers, mirror)
         return _Scored(
             Choices(alternatives, context, loop.model.contexts),
-            mirror.scores(alternatives.routes, trip),
+            scores,
             trips.point[np.r_[trips.first[:-1], trips.first[1:] - 1]],
         )
 
 
-def chosen_trips(count: int, wanted: int, outer_loop: int) -> Ints:
-    """Trips spread evenly over all that a person has, and other ones in each outer loop."""
-    if count <= wanted:
-        return np.arange(count)
-    return (np.arange(wanted) * count // wanted + outer_loop) % count
+def _with_length(vector: Floats, length: float) -> Floats:
+    size = float(np.linalg.norm(vector))
+    return vector * (length / size if size > route_task.NEGLIGIBLE else 0.0)
 
 
 def _ends_by_zone(ends: Floats, zones: Floats) -> Floats:

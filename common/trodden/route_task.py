@@ -5,6 +5,7 @@
 `level` is the device's mean mirror score under the starting profile, and `gain` is what the current
 costs add to it. They share the clip with the gradients, which fill the length that they leave.
 `places` first tells where on the map trips end, and later holds the street terms' gradient.
+While its last coordinate is free, that tells how much of the gradient is from answers, not trips.
 """
 
 import io
@@ -30,9 +31,10 @@ PLACES = 512
 MOST_STREET_TERMS = 2500
 # The most of a vector's squared length that zones and streets get.
 ZONES_SHARE, STREETS_SHARE = 0.3, 0.85
+ANSWERS_SCALE = 0.3
 _STATISTICS = 2
 # A gradient shorter than this is rounding error, and is not blown up to the clip.
-_NEGLIGIBLE = 1e-9
+NEGLIGIBLE = 1e-9
 _LARGEST = 1e6
 
 
@@ -90,6 +92,11 @@ class Update(NamedTuple):
     features: Floats
     contexts: Floats  # (terms, features)
     places: Floats
+
+    @classmethod
+    def of_no_trips(cls, features: int, terms: int) -> "Update":
+        """It packs to zeros."""
+        return cls(0.5, 0.0, np.zeros(features), np.zeros((terms, features)), np.zeros(0))
 
 
 def vector_length(profile: Profile, contexts: Contexts = Contexts()) -> int:
@@ -153,7 +160,7 @@ def fullness(zone_mean: Floats) -> float:
     return min(4 * float(zone_mean[0]) ** 2 / ZONES_SHARE, 1.0)
 
 
-def pack(update: Update, places_share: float) -> Floats:
+def pack(update: Update, places_share: float, answers_share: float = 0.0) -> Floats:
     """One person's vector, of length 1: however many trips they have, each has one equal vote.
 
     The places get their share of the squared length, and features and contexts split the rest.
@@ -162,13 +169,15 @@ def pack(update: Update, places_share: float) -> Floats:
     statistics = LEVEL_SCALE * (update.level - 0.5), GAIN_SCALE * gain
     parts = [part.astype(np.float64).ravel() for part in update[2:]]
     sizes = [math.sqrt(part @ part) for part in parts]
-    is_used = [size > _NEGLIGIBLE for size in sizes]
+    is_used = [size > NEGLIGIBLE for size in sizes]
     shares = [*[(1 - places_share) / max(sum(is_used[:2]), 1)] * 2, places_share]
     shares = [share * used for share, used in zip(shares, is_used, strict=True)]
-    room = (1 - math.hypot(*statistics) ** 2) / max(sum(shares), _NEGLIGIBLE)
+    free, room = np.zeros(PLACES - len(update.places)), 1 - math.hypot(*statistics) ** 2
+    free[-1:] = ANSWERS_SCALE * answers_share * math.sqrt(room)
+    room = (room - float(free @ free)) / max(sum(shares), NEGLIGIBLE)
     for part, size, share in zip(parts, sizes, shares, strict=True):
-        part *= math.sqrt(room * share) / max(size, _NEGLIGIBLE)
-    return np.concatenate([statistics, *parts, np.zeros(PLACES - len(update.places))])
+        part *= math.sqrt(room * share) / max(size, NEGLIGIBLE)
+    return np.concatenate([statistics, *parts, free])
 
 
 def unpack(vector: Floats, profile: Profile) -> Update:

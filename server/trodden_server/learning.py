@@ -19,6 +19,7 @@ from trodden.costs.streets import NO_STREETS
 from trodden.maps import Map
 from trodden.roads.pairs import random_pairs
 from trodden.run import Round, last_third
+from trodden_server.answers_share import AnswersShare
 from trodden_server.demand import Demand
 from trodden_server.margins import DRAWS, Step, feature_errors, margins
 from trodden_server.premises import Premises
@@ -79,6 +80,7 @@ class RouteLearning:
         self._streets = NO_STREETS
         self._projection: Floats = np.zeros((len(self._features), 0))
         self._places = ShrunkSum(0)
+        self._answers = AnswersShare()
         self._trail: list[Floats] = []
         self._steps: dict[int, Step] = {}
         self.rounds: list[Round] = []
@@ -179,8 +181,11 @@ class RouteLearning:
         return np.concatenate([self._features.numpy() + of_features, *contexts, of_streets])
 
     def _move(self, update: route_task.Update, noise: float) -> None:
-        noise_ratio = len(update.features) * (noise / TYPICAL_SIGNAL) ** 2
-        to_weights = self._whitening.to_weights(np.eye(len(self._features)), noise_ratio)
+        if self._projection.shape[1] < route_task.PLACES:
+            self._answers.note(update.places, noise)
+        stride = self._answers.stride()
+        noise_ratio = stride * len(update.features) * (noise / TYPICAL_SIGNAL) ** 2
+        to_weights = stride * self._whitening.to_weights(np.eye(len(self._features)), noise_ratio)
         to_move = to_weights * float(self._decay.get_last_lr()[0])
         self._steps[len(self.rounds)] = Step(
             update.features, noise, to_move, self._whitening.response
