@@ -9,6 +9,7 @@ import typer
 
 from trodden.errors import TroddenError
 from trodden_cli import (
+    ask,
     budget,
     client,
     demo,
@@ -38,6 +39,7 @@ for command in (
     demo.demo,
     simulate.simulate,
     route.route,
+    ask.ask,
     report.report,
     serve.serve,
     evaluate.evaluate,

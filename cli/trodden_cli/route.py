@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,14 +14,21 @@ from trodden_cli.terminal import notify, print_json, say, write_file
 
 if TYPE_CHECKING:
     from trodden.explanation import Comparison
-    from trodden.planner import Route
 
 BY_FREQUENCY = "Transit is planned by frequency on a weekday, not by timetable."
+PERSONAL = "These routes follow one person's own tastes, and no privacy guarantee covers them."
 
 
 class Format(StrEnum):
     GEOJSON = "geojson"
     GPX = "gpx"
+
+
+class SituationChoice(StrEnum):
+    USUAL = "usual"
+    LATE = "late"
+    RAIN = "rain"
+    DARK = "dark"
 
 
 def route(
@@ -39,9 +47,20 @@ def route(
     ] = None,
     time: options.Time = None,
     condition: options.Condition = None,
+    personal: Annotated[
+        bool, typer.Option("--personal", help="Use your own tastes, from `trodden ask`.")
+    ] = False,
+    situation: Annotated[
+        SituationChoice | None,
+        typer.Option(case_sensitive=False, help="For --personal. Default: usual."),
+    ] = None,
+    home: options.Home = options.DEFAULT_HOME,
     alternatives: Annotated[int, typer.Option(help="Add up to 3 routes that go other ways.")] = 0,
     explain: Annotated[
-        bool, typer.Option(help="Say why a single route differs from the fastest.")
+        bool,
+        typer.Option(
+            help="Say why a single route differs from the fastest, or from most people's."
+        ),
     ] = True,
     out: Annotated[Path | None, typer.Option(help="Write the routes to this file.")] = None,
     kind: Annotated[
@@ -60,6 +79,10 @@ def route(
     is_gpx = kind == Format.GPX if kind else bool(out and out.suffix.lower() == ".gpx")
     if is_gpx and as_json and not out:
         raise InputError("GPX is not JSON. With --json, give --out for it.")
+    if not personal and (situation or home != options.DEFAULT_HOME):
+        raise InputError("--situation and --home go with --personal.")
+    if personal and not run:
+        raise InputError("--personal needs a RUN, since your tastes are changes to its costs.")
     layers = options.layers(elevation, gtfs, way_columns)
     opened = options.open_run(run, map_file, layers) if run else None
     notes = {"privacy": opened.privacy.headline} if opened else {}
@@ -72,6 +95,15 @@ def route(
     else:
         raise InputError("Give a RUN folder, or --map to route by the starting profile.")
 
+    explainer = partial(Explainer, planner, opened.model if opened else None)
+    if opened and personal:
+        from trodden_client.personal.tastes.person import Tastes, check_outside_runs
+
+        if out:
+            check_outside_runs(out)
+        tastes = Tastes(opened, home, create=False)
+        planner = tastes.planner(situation.value if situation else "usual")
+        explainer, notes = partial(tastes.explainer, planner), {"privacy": PERSONAL}
     if planner.mode == "transit":
         notes["note"] = BY_FREQUENCY
     when = options.parse_time(time, planner.contexts)
@@ -84,23 +116,23 @@ def route(
     else:
         start = options.parse_place("--from", origin or "")
         stop = options.parse_place("--to", destination or "")
-        ids, routes = [0], planner.with_alternatives([start], [stop], alternatives, context)
         if explain:
-            comparison = Explainer(planner, opened.model if opened else None).compare(
-                start, stop, context
-            )
+            comparison = explainer().compare(start, stop, context, alternatives)
+            ids, routes = [0], [[comparison.route, *comparison.alternatives]]
+        else:
+            ids, routes = [0], planner.with_alternatives([start], [stop], alternatives, context)
     found = list(zip(ids, routes, strict=True))
     explained: dict[str, Any] = {"explanation": comparison.as_json()} if comparison else {}
     document = as_gpx(found, [*notes.values()]) if is_gpx else as_geojson(found, notes | explained)
     if out:
         inputs = [run, map_file, pairs, *layers.elevation, *layers.gtfs, way_columns]
-        write_file(out, document, sources=inputs)
+        write_file(out, document, sources=[*inputs, home if personal else None], private=personal)
     else:
         sys.stdout.buffer.write(document)
         sys.stdout.flush()
     routed = sum(each[0].reason is None for each in routes)
     if comparison and not as_json:
-        (say if out else notify)(_in_words(comparison, routes[0][1:], alternatives))
+        (say if out else notify)(_in_words(comparison, alternatives))
     if out and as_json:
         print_json({"out": out, "pairs": len(routes), "routed": routed} | explained)
     elif out:
@@ -109,12 +141,13 @@ def route(
             say(BY_FREQUENCY)
 
 
-def _in_words(comparison: "Comparison", others: list["Route"], asked: int) -> str:
-    from trodden.explanation import in_km, in_minutes
+def _in_words(comparison: "Comparison", asked: int) -> str:
+    from trodden.explanation import measures
 
+    others = comparison.alternatives
     lines = [comparison.summary, *(f"  - {reason}" for reason in comparison.reasons)]
     lines += [
-        f"Alternative {rank}: {in_km(other.distance_m)} in {in_minutes(other.duration_s)}, and it "
+        f"Alternative {rank}: {measures(other)}, and it "
         f"feels {max(other.cost_s / comparison.route.cost_s - 1, 0):.0%} longer."
         for rank, other in enumerate(others, 1)
     ]

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trodden.arrays import Floats
 from trodden.config import Method
 from trodden.costs.contexts import Calendar
 from trodden.costs.streets import NO_STREETS
+from trodden.errors import InputError
 from trodden.fleet import Offer
 from trodden.maps import MapInParts
 from trodden.roads.network import Roads, points_on_edges
@@ -19,7 +21,7 @@ from trodden.roads.sphere import to_degrees
 from trodden.route_task import Broadcast, Header
 from trodden_client.atlas import Atlas
 from trodden_client.corridor import corridor, is_large, public_patch
-from trodden_client.gradient import RouteGradient
+from trodden_client.gradient import RouteGradient, Vote
 from trodden_client.home import DeviceHome, Reading
 from trodden_client.tracks.cache import file_version
 from trodden_client.tracks.fixes import Fixes, concatenate, make_fixes
@@ -28,12 +30,32 @@ from trodden_client.tracks.placement import misplacement
 from trodden_client.tracks.sources import track_files
 from trodden_client.tracks.trips import cut_trips
 
+_log = logging.getLogger(__name__)
+
 
 class _Read(NamedTuple):
     state: object
     found: Collection
     fixes: Fixes
     kept: Fixes
+
+
+class _OwnAnswers(NamedTuple):
+    """The answers as they are in each round, if there are any and the owner shares them."""
+
+    home: DeviceHome
+    profile: Profile
+
+    def vote(self, weights: Floats) -> Vote | None:
+        if not self.home.answers.exists():
+            return None
+        from trodden_client.personal.tastes.sharing import shared_answers
+
+        try:
+            return shared_answers(self.home, self.profile).vote(weights)
+        except InputError as error:
+            _log.warning("The answers are left out: %s", error)
+            return None
 
 
 class OwnTracks:
@@ -82,7 +104,7 @@ class OwnTracks:
             home.note_reading(
                 Reading(files=found.files.total(), trips=trips.size, problems=problems)
             )
-            self._task = RouteGradient(atlas, trips)
+            self._task = RouteGradient(atlas, trips, _OwnAnswers(home, atlas.map.roads.profile))
         return self._task
 
     def _atlas_for(self, fixes: Fixes, profile: Profile) -> tuple[Atlas, Roads | None]:

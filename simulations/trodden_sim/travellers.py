@@ -109,10 +109,15 @@ class Travellers(BaseModel):
         return in_order(self.hidden(profile), profile)
 
 
-def simulate_tracks(compiled: Map, travellers: Travellers = Travellers()) -> pd.DataFrame:
-    """A row for each fix: user, trip, time, lat, lon, accuracy and mode."""
+def simulate_tracks(
+    compiled: Map, travellers: Travellers = Travellers(), routes: Routes | None = None
+) -> pd.DataFrame:
+    """A row for each fix: user, trip, time, lat, lon, accuracy and mode.
+
+    `routes`, of one person after another, replace those that the travellers would choose.
+    """
     rng = np.random.default_rng(travellers.seed)
-    routes = _choose_routes(compiled, travellers, rng)
+    routes = routes or _choose_routes(compiled, travellers, rng)
     piece = routes.first[:-1] // _STEPS_AT_ONCE
     pieces = np.split(np.arange(len(piece)), np.flatnonzero(np.diff(piece)) + 1)
     tables = [_record(compiled, travellers, routes.take(each), each[0], rng) for each in pieces]
@@ -156,9 +161,11 @@ def _record(
     return table.iloc[np.flatnonzero(~is_lost)]
 
 
-def simulate_people(compiled: Map, travellers: Travellers) -> dict[str, Fixes]:
+def simulate_people(
+    compiled: Map, travellers: Travellers, routes: Routes | None = None
+) -> dict[str, Fixes]:
     """The same tracks as each person's fixes, ready for a simulation."""
-    table = simulate_tracks(compiled, travellers)
+    table = simulate_tracks(compiled, travellers, routes)
     fixes = make_fixes(
         table["lat"],
         table["lon"],

@@ -60,15 +60,20 @@ class Model(BaseModel):
         terms, values = self._terms()
         return np.asarray(np.r_[0.0, values][terms.of_keys(keys)[:, 0]])
 
+    def weights_in(self, context: int) -> Floats:
+        """The features' weights in one context, in the order of the profile."""
+        return np.asarray(np.r_[1.0, self.contexts.mixing[context]] @ self._parts(self.profile))
+
+    def _parts(self, profile: Profile) -> list[Floats]:
+        """The plain weights, and then each context term's change to them."""
+        changes = (self.context_weights.get(term, {}) for term in self.contexts.terms)
+        return [in_order(part, profile) for part in (self.weights, *changes)]
+
     def costs_on(self, compiled: Map) -> list[Costs]:
         """The costs in each context, on a map of the model's profile. This loads torch."""
         from trodden.costs.model import CostModel
 
-        parts = [
-            self.weights,
-            *(self.context_weights.get(term, {}) for term in self.contexts.terms),
-        ]
-        weights = [in_order(part, compiled.roads.profile) for part in parts]
+        weights = self._parts(compiled.roads.profile)
         terms, values = self._terms()
         model = CostModel(compiled.roads, self.contexts, terms)
         return model.costs_by_context(np.concatenate([*weights, values]))

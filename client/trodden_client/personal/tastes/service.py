@@ -1,0 +1,136 @@
+"""Serves the page of questions to its owner's browser, and to nobody else.
+
+It listens on loopback only. Its address holds a secret, which keeps the machine's other users out.
+Answers are read and changed only by POST from the page's own origin.
+"""
+
+import hashlib
+import logging
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from trodden.errors import InputError
+from trodden.serving import UNCACHED, Sites, listen, serve_privately
+from trodden_client.personal.tastes.answers import Answers, is_shared, set_sharing
+from trodden_client.personal.tastes.interview import Question
+from trodden_client.personal.tastes.page import question_page
+from trodden_client.personal.tastes.person import Tastes
+from trodden_client.personal.tastes.words import portrait, screen
+
+LARGEST_BODY = 2000
+_ACTIONS = "state", "answer", "undo", "share"
+_UNFRAMED = [
+    (b"content-security-policy", b"frame-ancestors 'none'"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"referrer-policy", b"same-origin"),
+]
+_STALE = "Your answers were changed elsewhere, so that one was not kept. This is the next question."
+_log = logging.getLogger(__name__)
+
+
+class _Order(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: str
+    answer: str = ""
+    is_shared: bool = False
+
+
+class QuestionService:
+    """It listens once it is made, and answers at `url` while `run` lasts."""
+
+    def __init__(self, tastes: Tastes, port: int = 0, near: Sequence[float] | None = None) -> None:
+        self._tastes, self._interview = tastes, tastes.interview(near)
+        self._page = question_page(self._interview.candidates)
+        self._asked: tuple[str, Question] | None = None
+        self._state()  # So that the first question does not wait for the kernels.
+        self._listener = listen("127.0.0.1", port, "Give another --port, or none.")
+        self._secret = secrets.token_urlsafe(24)
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/{self._secret}/"
+
+    def run(self) -> None:
+        """Until Ctrl-C."""
+        serve_privately(self, self._listener)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = await self._respond(Request(scope, receive))
+        except ClientDisconnect:
+            return
+        except InputError as error:
+            response = _refusal(400, str(error))
+        except Exception as error:
+            _log.error("A request failed with %s.", type(error).__name__)
+            response = _refusal(500, "The request failed.")
+        response.raw_headers += [*UNCACHED, *_UNFRAMED]
+        await response(scope, receive, send)
+
+    async def _respond(self, request: Request) -> Response:
+        headers, (secret, _, action) = request.headers, request.scope["path"][1:].partition("/")
+        is_invited = secrets.compare_digest(secret.encode(), self._secret.encode())
+        if not (is_invited and Sites().has_host(dict(headers.raw))):
+            return _refusal(403, "Open the address that trodden ask printed.")
+        if (request.method, action) == ("GET", ""):
+            is_own_tab = headers.get("sec-fetch-dest", "document") == "document"
+            if not is_own_tab or "origin" in headers:
+                return _refusal(403, "Open this page in a tab of its own.")
+            return HTMLResponse(self._page)
+        if request.method != "POST" or action not in _ACTIONS:
+            return _refusal(404, "There is no such page.")
+        # Another port of this machine is another site.
+        if headers.get("origin") != f"http://{headers.get('host')}":
+            return _refusal(403, "Only this page may ask.")
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_BODY:
+            return _refusal(413, f"A request needs a length, of {LARGEST_BODY} bytes at most.")
+        try:
+            order = _Order.model_validate_json(await request.body())
+        except ValidationError:
+            return _refusal(400, "The request is malformed.")
+        return JSONResponse(self._carry_out(action, order))
+
+    def _carry_out(self, action: str, order: _Order) -> dict[str, Any]:
+        """An answer counts only for the question that the page was showing."""
+        if action in ("answer", "undo"):
+            version, question = self._question(self._tastes.answers())
+            if order.version != version:
+                return self._state() | {"problem": _STALE}
+            if action == "answer":
+                self._tastes.answer(question, order.answer)
+            else:
+                self._tastes.undo()
+        elif action == "share":
+            set_sharing(self._tastes.own, allowed=order.is_shared)
+        return self._state()
+
+    def _state(self) -> dict[str, Any]:
+        tastes, answers = self._tastes, self._tastes.answers()
+        learned = portrait(tastes.posterior(answers), tastes.traits)
+        version, question = self._question(answers)
+        return {
+            "version": version,
+            "question": screen(question, self._interview.candidates),
+            "count": answers.count,
+            "learned": learned.sentences(),
+            "is_shared": is_shared(tastes.own),
+        }
+
+    def _question(self, answers: Answers) -> tuple[str, Question]:
+        """The one for these answers, and a name for the two together."""
+        said = repr([(topic.key, topic.replies) for topic in answers.topics])
+        if self._asked is None or self._asked[0] != said:
+            self._asked = said, self._interview.question(answers)
+        question = self._asked[1]
+        named = f"{said} {question.topic.key} {question.ask}"
+        return hashlib.sha256(named.encode()).hexdigest(), question
+
+
+def _refusal(status: int, problem: str) -> Response:
+    """The connection is closed, since a body may be waiting on it."""
+    return JSONResponse({"problem": problem}, status, {"connection": "close"})
