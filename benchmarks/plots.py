@@ -1,8 +1,9 @@
-"""Draw the plots of docs/results.md from the figures that the benchmarks recorded."""
+"""Draw the plots of the docs from the figures that the benchmarks recorded."""
 
 import json
 
 import matplotlib.pyplot as plt
+from matplotlib.ticker import PercentFormatter
 
 from figures import FIGURES, ROOT
 
@@ -22,8 +23,8 @@ def level(axes, label, name, colour):
     axes.axhline(VALUES[name], label=label, color=colour, linestyle=":")
 
 
-def finish(axes, title, x_label, ticks, y_label):
-    axes.set(title=title, xlabel=x_label, ylabel=y_label, xscale="log")
+def finish(axes, title, x_label, ticks, y_label, x_scale="log"):
+    axes.set(title=title, xlabel=x_label, ylabel=y_label, xscale=x_scale)
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
@@ -64,10 +65,28 @@ def by_gps(panels):
         finish(axes, f"{title}, simulated people", x_label, ticks, "Share of the gap closed")
 
 
+def by_screens(panels):
+    ways = {
+        "random": "Random comparisons",
+        "active": "Chosen comparisons",
+        "rich": "Rich questions",
+    }
+    ticks = 0, 3, 5, 7, 10, 15, 20
+    for axes, (name, title) in zip(
+        panels, {"town": "A generated town", "krems": "Krems"}.items(), strict=True
+    ):
+        for way, label in ways.items():
+            line(axes, label, {tick: f"regret_{name}_{way}_{tick}" for tick in ticks})
+        level(axes, "20 random comparisons", f"regret_{name}_random_20", "grey")
+        finish(axes, f"{title}, simulated people", "Screens", ticks, "Route regret", "linear")
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
 if __name__ == "__main__":
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "trodden"})
     FOLDER.mkdir(exist_ok=True)
-    for draw in (by_epsilon, by_people, by_gps):
+    for draw in (by_epsilon, by_people, by_gps, by_screens):
         figure, panels = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
         draw(panels)
         figure.savefig(FOLDER / f"{draw.__name__}.svg", metadata={"Date": None, "Creator": None})
