@@ -74,6 +74,12 @@ BENCHMARKS = {
         "following_fixes_per_second",
     ],
     "lookahead_error_ratio": ["lookahead_error_ratio_no_privacy"],
+    "questions_vs_random": ["questions_vs_active_town"],
+    "questions_on_a_real_map": ["questions_vs_random_krems"],
+    "planted_modes": [],
+    "answers_alone": ["answers_gap_closed"],
+    "personal_from_tracks": ["personal_gain_town", "personal_gain_krems", "personal_gain_cabs"],
+    "ask_speed": [],
     "service_vs_osrm": ["service_growth_mb"],
     "largest_report": ["largest_report_mb", "largest_report_frame_ms"],
 }

@@ -46,7 +46,7 @@ def ask(
     """
     from trodden_client.own_folder import OwnFolder
     from trodden_client.personal.tastes.answers import set_sharing
-    from trodden_client.personal.tastes.person import Tastes, check_outside_runs
+    from trodden_client.personal.tastes.person import Tastes
 
     has_page = not (show or tracks or undo or share is not None)
     if not run and (has_page or show or tracks or undo):
@@ -58,7 +58,6 @@ def ask(
     place = options.parse_place("--near", near) if near else None
     # First, so that no other failure can leave the consent standing.
     if share is not None:
-        check_outside_runs(home)
         set_sharing(own := OwnFolder.open(home, create=share), allowed=share)
     if not run:
         if as_json:

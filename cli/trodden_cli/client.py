@@ -13,6 +13,7 @@ from trodden_cli.terminal import notify, print_facts, print_json, print_table, s
 
 if TYPE_CHECKING:
     from trodden_client.home import DeviceHome
+    from trodden_client.own_folder import OwnFolder
 
 app = typer.Typer(help="Take part with your own tracks, as a device's owner.", no_args_is_help=True)
 
@@ -133,14 +134,14 @@ def status(home: options.Home = options.DEFAULT_HOME, as_json: options.Json = Fa
 @app.command()
 def pause(home: options.Home = options.DEFAULT_HOME) -> None:
     """Send nothing until `resume`."""
-    _open(home).pause()
+    _own(home).pause()
     say("Paused. Nothing is sent until `trodden client resume`.")
 
 
 @app.command()
 def resume(home: options.Home = options.DEFAULT_HOME) -> None:
     """Take part again."""
-    _open(home).resume()
+    _own(home).resume()
     say("Resumed.")
 
 
@@ -158,7 +159,6 @@ def exclude(
     """Keep a place or some days out of learning."""
     from trodden.config import validated
     from trodden_client.exclusions import Dates, Exclusions, Place
-    from trodden_client.own_folder import OwnFolder
 
     if not (place or dates or clear) or (radius is not None and not place):
         raise InputError("Give --place (with or without --radius), --dates or --clear.")
@@ -169,11 +169,12 @@ def exclude(
     if dates:
         first, _, last = dates.partition("..")
         days.append(validated(Dates, "--dates", first=first.strip(), last=(last or first).strip()))
-    own = OwnFolder.open(home)
+    # A folder that is named must exist, or a typing slip would leave the device as it was.
+    own = _own(home, create=home == options.DEFAULT_HOME)
     had_learned = own.personal.exists()
     rules = own.exclude(Exclusions(places=tuple(places), dates=tuple(days)), clear=clear)
     if had_learned and not own.personal.exists():
-        notify("Your routines and all else learned from your tracks are deleted. Learn them again.")
+        notify("What was learned from your tracks, such as routines, is deleted. Learn it again.")
     if as_json:
         print_json(rules)
     else:
@@ -183,15 +184,19 @@ def exclude(
 @app.command()
 def forget(home: options.Home = options.DEFAULT_HOME) -> None:
     """Delete your routines, your answers and all else derived from your tracks, and pause."""
-    from trodden_client.own_folder import OwnFolder
-
-    own = OwnFolder.open(home)
+    own = _own(home)
     own.forget()
     if not own.has_joined:
         say("Forgotten. Your files are untouched.")
         return
     say("Forgotten, and paused so that nothing is read again until `trodden client resume`.")
     say("Your files are untouched. The ledger stays, since what was sent cannot be taken back.")
+
+
+def _own(home: Path, *, create: bool = False) -> "OwnFolder":
+    from trodden_client.own_folder import OwnFolder
+
+    return OwnFolder.open(home, create=create)
 
 
 def _open(home: Path) -> "DeviceHome":

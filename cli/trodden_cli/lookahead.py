@@ -30,6 +30,7 @@ _GUESSES = {
     "standing_still": "Standing still",
     "constant_velocity": "The last step's velocity",
     "minute_velocity": "The last minute's velocity",
+    "damped_velocity": "60% of the velocity",
     "straight_line": "A straight line",
 }
 _ANOMALIES_SHOWN = 10

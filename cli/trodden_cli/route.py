@@ -97,7 +97,8 @@ def route(
 
     explainer = partial(Explainer, planner, opened.model if opened else None)
     if opened and personal:
-        from trodden_client.personal.tastes.person import Tastes, check_outside_runs
+        from trodden.files import check_outside_runs
+        from trodden_client.personal.tastes.person import Tastes
 
         if out:
             check_outside_runs(out)

@@ -57,7 +57,7 @@ def learn(
 @app.command()
 def show(home: options.Home = options.DEFAULT_HOME, as_json: options.Json = False) -> None:
     """List the places and journeys that were learned."""
-    _print_routines(_open(home)[1], as_json)
+    _print_routines(_open(home)[-1], as_json)
 
 
 @app.command()
@@ -92,8 +92,7 @@ def follow(
     with working("Loading"):
         from trodden_client.personal.routines import Follower
 
-        own, routines = _open(home)
-        consent = own.consent()
+        own, consent, routines = _open(home)
         ground = _ground(run or routines.run, map_file or routines.map)
         follower = Follower(routines, ground)
         follower.expect(goal and goal - 1)
@@ -106,10 +105,12 @@ def follow(
         from trodden_client.personal.routines.page import day_page
         from trodden_client.personal.routines.story import facts_of, tell
 
-        log = timeline(own_fixes(own, tracks, options.parse_columns(columns)), own.exclusions())
-        fixes = one_day(log, _parse_day(day))
-        beliefs = list(follower.replay(fixes, through_gaps=True))
-        page, events = day_page(ground, routines, beliefs, fixes), tell(beliefs, routines)
+        log = timeline(own_fixes(own, tracks, options.parse_columns(columns)))
+        fixes, rules = one_day(log, _parse_day(day)), own.exclusions()
+        if not (beliefs := list(follower.replay(fixes, rules, through_gaps=True))):
+            raise InputError("All of that day is excluded. Name another with --day.")
+        page = day_page(ground, routines, beliefs, rules.apply(fixes))
+        events = tell(beliefs, routines)
         if out:
             write_page(out, page, tracks, map_file)
         else:
@@ -166,12 +167,12 @@ def generate(
         say(f"The map is {map_file}, and what really happened is in {trips}.")
 
 
-def _open(home: Path) -> tuple["OwnFolder", "Routines"]:
+def _open(home: Path) -> tuple["OwnFolder", bytes, "Routines"]:
     from trodden_client.own_folder import OwnFolder
     from trodden_client.personal.routines import Routines
 
     own = OwnFolder.open(home)
-    return own, Routines.open(own)
+    return own, own.consent(), Routines.open(own)
 
 
 def _ground(run: Path | None, map_file: Path | None) -> "Ground":

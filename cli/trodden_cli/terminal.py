@@ -116,7 +116,8 @@ def write_file(
 
 def write_page(path: Path, page: str, tracks: Path | None, *sources: Path | None) -> None:
     """A page that shows tracks, for its owner alone. It may replace a page in their folder."""
-    if any((folder / "privacy.json").exists() for folder in path.resolve().parents):
-        raise InputError(f"{path} would show tracks, so it cannot be in a run. Name another.")
+    from trodden.files import check_outside_runs
+
+    check_outside_runs(path)
     kept = None if path.suffix == ".html" and tracks and tracks.is_dir() else tracks
     write_file(path, page.encode(errors="replace"), sources=[kept, *sources], private=True)

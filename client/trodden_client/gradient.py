@@ -50,19 +50,19 @@ class RouteGradient:
     name = route_task.NAME
 
     def __init__(self, atlas: Atlas, trips: Trips, other: OtherEvidence | None = None) -> None:
-        self._atlas = atlas
+        self.atlas = atlas
         self._trips, self._other = trips, other
         # Forgotten as soon as the atlas moves on to another outer loop.
         self._scored: WeakKeyDictionary[OuterLoop, _Scored] = WeakKeyDictionary()
 
     def check(self, parameters: bytes) -> int:
         """The length of the update that the parameters call for. This looks at no trip."""
-        contexts = self._atlas.view(parameters)[0].header.calendar.contexts
-        return route_task.vector_length(self._atlas.map.roads.profile, contexts)
+        contexts = self.atlas.view(parameters)[0].header.calendar.contexts
+        return route_task.vector_length(self.atlas.map.roads.profile, contexts)
 
     def update(self, parameters: bytes) -> Floats:
         """The whitened direction in which the weights would better mirror this person's trips."""
-        broadcast, loop = self._atlas.view(parameters)
+        broadcast, loop = self.atlas.view(parameters)
         update, trips, other_share = self._of_trips(broadcast, loop), self._trips.size, 0.0
         if self._other and (vote := self._other.vote(broadcast.weights[: len(update.features)])):
             # Gradients of different objectives have no common scale, so only directions are mixed.
@@ -98,7 +98,7 @@ class RouteGradient:
         return route_task.Update(level, gain, whitened[0], contexts, places)
 
     def _score_alternatives(self, loop: OuterLoop) -> _Scored:
-        header, roads = loop.header, self._atlas.map.roads
+        header, roads = loop.header, self.atlas.map.roads
         wanted = header.method.trips_per_person
         trips = self._trips.take(chosen_trips(self._trips.size, wanted, header.outer_loop))
         origins, destinations = trips.ends(roads)
@@ -109,7 +109,7 @@ class RouteGradient:
         via_count = max(round(effort * header.method.vias), min(header.method.vias, 1))
         # The starting profile's route goes first, where the level is read from.
         offers = [
-            self._atlas.starting_router.between(origins, destinations),
+            self.atlas.starting_router.between(origins, destinations),
             between_each(loop.by_context, context, origins, destinations),
             *(loop.routers[1 + each].between(origins, destinations) for each in perturbed),
         ]

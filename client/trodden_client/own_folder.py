@@ -9,10 +9,11 @@ from typing import Self
 from filelock import FileLock
 
 from trodden.errors import InputError
-from trodden.files import new_private_folder, read_stored, write_private
+from trodden.files import check_outside_runs, new_private_folder, read_stored, write_private
 from trodden_client.exclusions import Exclusions
 
-EXCLUSIONS = "exclusions.json"
+_EXCLUSIONS, _MARK = "exclusions.json", "trodden-folder.txt"
+_SIGNS = (_MARK,), ("device.toml", "invitation.json")
 
 
 class OwnFolder:
@@ -25,20 +26,22 @@ class OwnFolder:
         # What the owner asked to have learned from their tracks, and what they said themselves.
         self.personal, self.answers = self._derived / "personal", self.folder / "answers"
         self._consent = self.folder / "consent"
-        self._paused, self._exclusions = self.folder / "paused", self.folder / EXCLUSIONS
+        self._paused, self._exclusions = self.folder / "paused", self.folder / _EXCLUSIONS
 
     @classmethod
     def open(cls, folder: str | Path, *, create: bool = False) -> Self:
         """A device's folder, or that of a person who has joined no server."""
-        folder = Path(folder)
-        if not any((folder / name).exists() for name in (EXCLUSIONS, "device.toml", "consent")):
+        check_outside_runs(folder := Path(folder))
+        # `forget` deletes in it, so no folder of the person's other files may pass for one.
+        if not any(all((folder / name).exists() for name in names) for names in _SIGNS):
             if not create:
                 raise InputError(
                     f"{folder} is not a device's folder. Name it with --home, or make one with "
                     "`trodden client init`, `trodden routines learn` or `trodden ask`."
                 )
             with new_private_folder(folder) as draft:
-                write_private(draft / EXCLUSIONS, Exclusions().model_dump_json().encode())
+                write_private(draft / _EXCLUSIONS, Exclusions().model_dump_json().encode())
+                write_private(draft / _MARK, b"Trodden keeps what is personal in this folder.\n")
         return cls(folder)
 
     @property

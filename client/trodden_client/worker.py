@@ -45,7 +45,7 @@ class _Tasks:
         if name == route_task.NAME:
             return road_task
         # On a large map, this is the corridor that the road task has already compiled.
-        return self._lookahead.task(fixes, road_task._atlas.map)
+        return self._lookahead.task(fixes, road_task.atlas.map)
 
 
 def serve(connection: Connection, home: DeviceHome) -> None:

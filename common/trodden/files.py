@@ -115,3 +115,9 @@ def read_stored(path: Path, kind: type[_Stored], cure: str) -> _Stored:
             ) from None
         fault = "has a wrong setting" if path.suffix == ".toml" else "is damaged"
         raise InputError(f"{path} {fault}: {describe_invalid(error)}.") from error
+
+
+def check_outside_runs(path: Path) -> None:
+    """A run can be published, so no track and nothing personal may be written into one."""
+    if any((folder / "privacy.json").exists() for folder in (path, *path.resolve().parents)):
+        raise InputError(f"{path} would be personal, so it cannot be in a run. Name another.")

@@ -47,7 +47,7 @@ def device(tmp_path, region_file, monkeypatch):
 
 
 def roads_of(task):
-    return task._atlas.map.roads
+    return task.atlas.map.roads
 
 
 def test_a_corridor_gives_nearly_the_update_of_the_whole_map(device, region):
@@ -75,15 +75,15 @@ def test_a_corridor_is_not_stored_and_goes_with_its_tracks(device, region):
         return {file: file.read_bytes() for file in files if "derived" not in file.parts}
 
     home, tracks = device
-    assert tracks.task()._atlas is tracks.public_atlas
+    assert tracks.task().atlas is tracks.public_atlas
     before, fixes = stored(), simulate_tracks(region, PERSON)
     fixes.to_parquet(home.tracks / "a.parquet")
-    assert tracks.task()._atlas is not tracks.public_atlas
+    assert tracks.task().atlas is not tracks.public_atlas
     trips = cut_trips(simulate_people(region, PERSON)["0"], region.roads)
     assert (home.reading().trips, home.reading().problems) == (trips.size, [])
     assert stored() == before
     home.exclude(Exclusions(places=(Place(lat=45.15, lon=-29.8, radius_m=50_000),)))
-    assert tracks.task()._atlas is tracks.public_atlas
+    assert tracks.task().atlas is tracks.public_atlas
     assert (home.reading().trips, home.reading().problems) == (0, [])
 
 

@@ -31,7 +31,8 @@ def test_a_new_exclusion_deletes_what_was_learned_from_tracks_but_no_answer(own)
 
 def test_a_folder_of_other_files_is_never_taken_for_ones_own(tmp_path):
     (tmp_path / "answers").mkdir()
+    (tmp_path / "exclusions.json").write_text('["*.tmp"]')
     for create, reason in ((False, "not a device's folder"), (True, "not empty")):
         with pytest.raises(InputError, match=reason):
             OwnFolder.open(tmp_path, create=create)
-    assert list(tmp_path.iterdir()) == [tmp_path / "answers"]
+    assert {each.name for each in tmp_path.iterdir()} == {"answers", "exclusions.json"}

@@ -193,7 +193,7 @@ def test_bad_input_is_named_and_a_model_is_never_taken_for_a_run(trodden, town_f
         (f"lookahead train {inputs} --out new", "It would work with --no-privacy"),
         (f"lookahead train {inputs} --tracks untimed.csv --out new", "with times"),
         (f"lookahead predict model {mine} --tracks untimed.csv", "has a time"),
-        (f"lookahead predict model {mine} --out model/mine.csv", "would show tracks"),
+        (f"lookahead predict model {mine} --out model/mine.csv", "cannot be in a run"),
         (f"lookahead predict model {mine} --out mine.csv", "overwrite an input"),
         (f"lookahead predict model {mine} --home typo", "not a device's folder"),
         (f"lookahead bridge model {mine} --every nan", "every 1 to 300 s"),

@@ -1,5 +1,6 @@
 """Learn a simulated person's routines from their first days, and follow the days after."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -63,14 +64,8 @@ def try_routines(
         if row in goal_before:
             follower.expect(goal_before[row])
         beliefs.append(next(replayed))
-    said = pd.DataFrame(
-        [
-            (each.lat, each.lon, each.mode, each.goal, each.alarm, each.bayes_factor)
-            for each in beliefs
-        ],
-        columns=["lat", "lon", "mode", "goal", "alarm", "bayes_factor"],
-        index=tested.index,
-    )
+    columns = ["lat", "lon", "mode", "goal", "next_goal", "alarm", "bayes_factor"]
+    said = pd.DataFrame(map(attrgetter(*columns), beliefs), tested.index, columns)
     fixes = truth[["trip", "mode"]].assign(
         time=tested["time"],
         said_mode=said["mode"],
@@ -79,6 +74,7 @@ def try_routines(
         error_m=lengths(_points(said) - _points(truth)),
         fix_error_m=lengths(_points(tested) - _points(truth)),
         goal=said["goal"].fillna(-1).astype(int),
+        next_goal=said["next_goal"].fillna(-1).astype(int),
         alarm=said["alarm"].fillna(""),
     )[truth["trip"] >= 0]
     return Trial(routines, fixes, _judged(trips, fixes, routines.centres()))
@@ -96,12 +92,12 @@ def _points(table: pd.DataFrame, prefix: str = "") -> Floats:
 def _judged(trips: pd.DataFrame, fixes: pd.DataFrame, centres: Floats) -> pd.DataFrame:
     of_trip, true_goal = trips.loc[fixes["trip"]].set_axis(fixes.index), _points(trips, "goal_")
     elapsed = (fixes["time"] - of_trip["depart"]) / (of_trip["arrive"] - of_trip["depart"])
-    # Until it is seen to have ended, a stay's own goal is no prediction of the next.
+    # While they still seem to be at the origin, the guess is the goal that should come next.
     has_left = fixes["said_mode"].ne("stay").groupby(fixes["trip"]).cummax()
-    first_said = fixes[has_left].groupby("trip")["goal"].first()
+    guess = fixes["goal"].where(has_left, fixes["next_goal"])
     for share in SHARES:
-        goal = fixes[has_left & (100 * elapsed <= share)].groupby("trip")["goal"].last()
-        goal = goal.combine_first(first_said).reindex(trips.index, fill_value=-1).astype(int)
+        goal = guess[100 * elapsed <= share].groupby(fixes["trip"]).last()
+        goal = goal.reindex(trips.index, fill_value=-1)
         away_m = lengths(centres[goal] - true_goal)
         trips[f"right_at_{share}"] = (goal >= 0) & (away_m <= _RIGHT_GOAL_M)
     since = fixes["time"] - of_trip["error_time"]

@@ -21,6 +21,8 @@ from trodden_sim.population import Tracks
 MINUTE_SLACK_S = 10.0
 GAPS_S = 30.0, 120.0
 MOST_CASES = 100_000
+# Travellers turn and halt, so going on at this share of their velocity is a better guess.
+DAMPING = 0.6
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,11 @@ def _score_minute(model: LookaheadModel, motion: Motion, rng: np.random.Generato
     regions, from_map = (
         each.forecast(motion, rows, ahead_s) for each in _trained_and_starting(model)
     )
+    simple = _simple_guesses(motion, rows, ahead_s)
+    onward = (simple["constant_velocity"] + simple["minute_velocity"]) / 2
+    damped = DAMPING * onward + (1 - DAMPING) * simple["standing_still"]
     return _scores(
-        regions, truth, {"map_alone": from_map.centre}, _simple_guesses(motion, rows, ahead_s)
+        regions, truth, {"map_alone": from_map.centre, "damped_velocity": damped}, simple
     )
 
 

@@ -137,7 +137,30 @@ def test_fix_by_fix_gives_what_a_replay_gives(ground, life, routines, commute):
         (each.lat, each.mode, each.bayes_factor) for each in replayed
     ]
     with pytest.raises(InputError, match="before the last"):
-        follower.update(fixes.time_s[0], 45, -30)
+        follower.update(fixes.time_s[-2], 45, -30)
+
+
+def test_a_prediction_changes_nothing_and_a_wrong_clock_is_got_over(
+    ground, life, routines, commute
+):
+    fixes, follower = fixes_of(life.fixes.iloc[commute[:40]]), Follower(routines, ground)
+    for expected in Follower(routines, ground).replay(fixes):
+        row = fixes.time_s.searchsorted(expected.time_s)
+        belief = follower.update(
+            expected.time_s, fixes.lat[row], fixes.lon[row], fixes.accuracy_m[row]
+        )
+        assert (belief.lat, belief.bayes_factor) == (expected.lat, expected.bayes_factor)
+        assert not follower.predict(expected.time_s + 30).has_fix
+    follower.update(4e9, belief.lat, belief.lon)
+    assert follower.update(belief.time_s + 10, belief.lat, belief.lon).has_fix
+
+
+def test_no_belief_is_drawn_through_an_excluded_place(ground, life, routines, commute):
+    fixes, middle = fixes_of(life.fixes.iloc[commute]), life.truth.iloc[commute[len(commute) // 2]]
+    rules = Exclusions(places=(Place(lat=middle["lat"], lon=middle["lon"], radius_m=300),))
+    beliefs = list(Follower(routines, ground).replay(fixes, rules, through_gaps=True))
+    drawn = to_space(*np.array([(each.lat, each.lon) for each in beliefs]).T)
+    assert 250 < lengths(drawn - to_space(middle["lat"], middle["lon"])).min() < 450
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -215,6 +238,7 @@ def test_a_log_that_teaches_nothing_is_refused_with_the_reason(trodden):
         (log.drop(columns="time"), "no times"),
         (log.eval("lon = lon + 40"), "no fix is on the map"),
         (log[:50], "more days"),
+        (log.assign(lat=log["lat"].where(log.index % 2 == 0, 45.0)), "two recorders"),
         (log.assign(user=log.index % 2), "names 2 people"),
     ):
         table.to_csv("bad.csv", index=False)

@@ -1,9 +1,8 @@
 """From the two filters' predictions to an alarm.
 
 The Bayes factor is how much better the filter without routines has predicted the fixes, over the
-recent stretch that favours it most. A new line, stop or goal raises it too. So it takes a far
-larger factor to raise an alarm, unless the person was on a way that they know and is still
-travelling in the same mode.
+recent stretch that favours it most. A few stray fixes raise it too, but the next ones bring it down
+again, so an alarm waits until the doubt has lasted.
 """
 
 import math
@@ -12,10 +11,10 @@ from typing import Literal, NamedTuple
 from trodden.arrays import Floats
 from trodden.roads.sphere import lengths
 
-ON_A_KNOWN_WAY, ELSEWHERE = 12.0, 60.0
+ALARM_AT, DOUBT_AT, DOUBT_LASTS_S = 20.0, 1.65, 40.0
 # The factor is capped, and fades, so that an alarm ends soon after the routine is taken up again.
-LARGEST_FACTOR, _FADES_OVER_S, _ALL_CLEAR = 1e4, 100.0, 2.5
-_NEAR_STOP_M = 500.0
+LARGEST_FACTOR, _FADES_OVER_S = 1e4, 50.0
+_NEAR_STOP_M = 300.0
 
 Alarm = Literal["wrong_turn", "missed_stop"]
 
@@ -23,48 +22,38 @@ Alarm = Literal["wrong_turn", "missed_stop"]
 class Situation(NamedTuple):
     """What the filter with routines believes."""
 
+    time_s: float
     mode: str
     point: Floats
     leg_end: Floats
-    is_known_way: bool
 
 
 class Watch:
-    """Is told each fix's evidence, and then the situation."""
+    """Is told the evidence of each fix."""
 
     def __init__(self) -> None:
+        self.alarm: Alarm | None = None
         self._log_factor = 0.0
         self._last: Situation | None = None
-        self._last_clear: Situation | None = None
-        self._alarm: Alarm | None = None
+        self._doubt: tuple[float, Alarm] | None = None  # Since when, and of what
 
     @property
     def bayes_factor(self) -> float:
         return math.exp(self._log_factor)
 
-    def weigh(self, log_ratio: float, elapsed_s: float) -> None:
-        """Add the log of the density without routines, less that with them."""
+    def weigh(self, log_ratio: float, now: Situation) -> None:
+        """`log_ratio` is the log of the fix's density without routines, less that with them."""
+        last, self._last = self._last, now
         # The routines do not say just when a stay ends, so setting off is no mistake.
-        if self._last and self._last.mode != "stay":
-            log_factor = self._log_factor + log_ratio - elapsed_s / _FADES_OVER_S
+        if last is None or "stay" in (last.mode, now.mode):
+            self._log_factor = 0.0
+        else:
+            log_factor = self._log_factor + log_ratio - (now.time_s - last.time_s) / _FADES_OVER_S
             self._log_factor = min(max(log_factor, 0.0), math.log(LARGEST_FACTOR))
-
-    def clear(self) -> None:
-        """Forget the evidence so far."""
-        self._log_factor = 0.0
-
-    def alarm(self, now: Situation) -> Alarm | None:
-        """It lasts until the factor is near 1 again."""
-        self._last, before = now, self._last_clear
-        if now.mode == "stay":
-            self.clear()
-        if before is None or self.bayes_factor < _ALL_CLEAR:
-            self._last_clear, self._alarm = now, None
-        elif not self._alarm:
-            broke_routine = before.is_known_way and before.mode == now.mode
-            if self.bayes_factor >= (ON_A_KNOWN_WAY if broke_routine else ELSEWHERE):
-                is_past = (
-                    before.mode == "bus" and lengths(before.leg_end - now.point) < _NEAR_STOP_M
-                )
-                self._alarm = "missed_stop" if is_past else "wrong_turn"
-        return self._alarm
+        if last is None or self.bayes_factor < DOUBT_AT:
+            self._doubt = self.alarm = None
+            return
+        is_at_stop = last.mode == "bus" and lengths(last.leg_end - now.point) < _NEAR_STOP_M
+        self._doubt = self._doubt or (now.time_s, "missed_stop" if is_at_stop else "wrong_turn")
+        if self.bayes_factor >= ALARM_AT and now.time_s - self._doubt[0] >= DOUBT_LASTS_S:
+            self.alarm = self._doubt[1]

@@ -26,6 +26,7 @@ _SHORTEST_JOURNEY_M = 200.0
 _SAME_STAY_M = 250.0
 # A stay takes in the last and the first steps of its journeys, which this gives back.
 _MARGIN_S = 120.0
+_LEAP_M, _LEAP_SPEED, _MOST_LEAPS = 500.0, 30.0, 0.02  # The last is a share of all steps
 _LATEST_S = 7.26e9  # In 2200
 
 
@@ -50,7 +51,7 @@ def timeline(fixes: Fixes, exclusions: Exclusions = Exclusions()) -> Fixes:
 def one_day(log: Fixes, day: datetime.date | None) -> Fixes:
     """Of a `timeline`: a day in local time, or else its last."""
     if not len(log.lat):
-        raise InputError("No fix has a time and a place, and is not excluded.")
+        raise InputError("No fix has both a time and a place.")
     first, last = (
         datetime.datetime.fromtimestamp(time_s, datetime.UTC).astimezone().date()
         for time_s in log.time_s[[0, -1]].tolist()
@@ -63,6 +64,15 @@ def one_day(log: Fixes, day: datetime.date | None) -> Fixes:
         if len((found := log.take(slice(*log.time_s.searchsorted(midnights_s)))).lat):
             return found
     raise InputError(f"There is no fix on {day}. The log goes from {first} to {last}.")
+
+
+def check_is_one_traveller(log: Fixes) -> None:
+    """A `timeline` of two recorders in two places keeps leaping there and back."""
+    points = to_space(log.lat, log.lon)
+    step_m, past_m = lengths(points[1:-1] - points[:-2]), lengths(points[2:] - points[:-2])
+    is_leap = step_m > np.maximum(_LEAP_M, _LEAP_SPEED * np.diff(log.time_s[:-1]))
+    if np.count_nonzero(is_leap & (past_m < step_m / 4)) > _MOST_LEAPS * len(step_m):
+        raise InputError("The fixes keep leaping, as from two recorders in two places. Give one.")
 
 
 def find_journeys(log: Fixes) -> list[Journey]:

@@ -20,6 +20,7 @@ from trodden_client.personal.routines.ground import ROADS, Ground
 from trodden_client.personal.routines.journeys import (
     SHORTEST_STAY_S,
     Journey,
+    check_is_one_traveller,
     find_journeys,
     group,
     timeline,
@@ -64,6 +65,7 @@ def learn_routines(
     log = timeline(fixes, exclusions)
     day = log.time_s // 86_400
     log = log.take(np.isin(day, np.unique(day)[-days:]))
+    check_is_one_traveller(log)
     journeys = find_journeys(log) if len(log.lat) else []
     goals = _goals(ground, journeys)
     if len(goals) < 2:

@@ -2,10 +2,10 @@
 
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from trodden.arrays import Floats
 from trodden.files import read_stored
@@ -14,6 +14,9 @@ from trodden_client.own_folder import OwnFolder
 from trodden_client.personal.routines.ground import FOOTWAYS, ROADS
 
 _FILE = "routines.json"
+_Id = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+_Count = Annotated[int, Field(gt=0, lt=2**31)]
+_Measure = Annotated[float, Field(ge=1e-6, le=1e12)]
 
 
 class Means(IntEnum):
@@ -39,9 +42,9 @@ class Place(_Stored):
     name: str
     lat: float = Field(ge=-90, le=90)
     lon: float = Field(ge=-180, le=180)
-    spread_m: float = Field(gt=0)
+    spread_m: float = Field(ge=1, le=1000)
     visits: NonNegativeInt
-    wait_s: float = Field(gt=0)  # How long they are usually there
+    wait_s: _Measure  # How long they are usually there
 
 
 class Leg(_Stored):
@@ -50,17 +53,17 @@ class Leg(_Stored):
     means: Means
     end: NonNegativeInt
     # The place that it began at, the journey's goal, and how often.
-    uses: tuple[tuple[NonNegativeInt, NonNegativeInt, PositiveInt], ...] = ()
+    uses: tuple[tuple[NonNegativeInt, NonNegativeInt, _Count], ...] = ()
     # The OSM nodes before, at and after a turn, and how often it was taken.
-    turns: tuple[tuple[int, int, int, PositiveInt], ...] = ()
+    turns: tuple[tuple[_Id, _Id, _Id, _Count], ...] = ()
 
 
 class Motion(_Stored):
     """How someone moves in one mode."""
 
-    pace: float = Field(gt=0)  # Their speed while moving, over the road's free-flow speed
-    moving_s: float = Field(gt=0)  # The mean time between two halts
-    halt_s: float = Field(gt=0)
+    pace: float = Field(gt=0, le=100)  # Their speed while moving, over the road's free-flow speed
+    moving_s: _Measure  # The mean time between two halts
+    halt_s: _Measure
 
 
 USUAL_MOTION = (

@@ -17,7 +17,6 @@ from trodden.roads.sphere import lengths
 from trodden_client.personal.routines.goals import UNKNOWN
 from trodden_client.personal.routines.ground import Ground
 from trodden_client.personal.routines.model import Leg, Means, Routines
-from trodden_client.personal.routines.particles import Particles
 from trodden_client.personal.routines.steering import NO_LEG, steer
 
 # The first states are those of `Means`. Then come these, and then a stay at each goal.
@@ -121,12 +120,6 @@ class Habits:
         rate, size = np.r_[self._fixed[2], self._chosen[2] * chance], len(self._listed)
         matrix = csr_array((rate, (tail, head)), shape=(size, size))
         return Rates(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
-
-    def are_on_known_ways(self, particles: Particles) -> Bools:
-        """Whether each particle's leg has used its edge before."""
-        leg, known = self.states.leg[particles["state"]], self.steering.entered.keys
-        key = leg * len(self.ground.graph.tail) + particles["edge"]
-        return np.asarray(known[known.searchsorted(key)] == key)
 
     def edges_at(self, place: int, state: int) -> dict[int, float]:
         """The edges nearest to a place in the layer of a state, and how far along each it is."""

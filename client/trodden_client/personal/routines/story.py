@@ -35,6 +35,7 @@ def facts_of(belief: Belief, routines: Routines) -> dict[str, Any]:
         "goal": None if belief.goal is None else belief.goal + 1,
         "goal_name": None if belief.goal is None else routines.places[belief.goal].name,
         "goal_chances": chances,
+        "next_goal": None if belief.next_goal is None else belief.next_goal + 1,
         "bayes_factor": round(belief.bayes_factor, 1),
         "alarm": belief.alarm,
     }

@@ -1,7 +1,8 @@
 """The particle filter. With routines it has goals and legs, and without them only modes."""
 
+import copy
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Tracker:
         self.history: list[tuple[float, Particles]] | None = [] if history else None
         self._children = np.empty(_CHILDREN_EACH * MOST_PARTICLES, PARTICLE)
         self._last: Fix | None = None  # While no step has been taken since
-        self._time_s = self._last_fix_s = 0.0
+        self.time_s = self._last_fix_s = 0.0
 
     def start(self, time_s: float, fix: Fix) -> None:
         """Begin anew: at a goal that is near, leaving one, or anywhere on the way."""
@@ -82,16 +83,22 @@ class Tracker:
             to_state, rate = rates.to_state[arcs], rates.rate[arcs]
             rate = rate * (states.leg[to_state] != NO_LEG)
             odds[to_state] += sources[state] * rate / max(rate.sum(), 1e-300)
-        self._time_s, self._last_fix_s, self._last = time_s, time_s, fix
+        self.time_s, self._last_fix_s, self._last = time_s, time_s, fix
         self._keep(self._born(odds / odds.sum(), np.zeros(len(odds), np.int64)))
+
+    def fork(self) -> Self:
+        """One that goes on from here, and leaves this one and its draws as they are."""
+        other = copy.copy(self)
+        other._rng = copy.deepcopy(self._rng)
+        return other
 
     def go_on(self, time_s: float, fix: Fix | None = None) -> float:
         """Move on to a later time. Gives the log of the density that was expected at the fix."""
-        steps = max(math.ceil((time_s - self._time_s) / LONGEST_STEP_S - 0.2), 1)
-        step_s, density = (time_s - self._time_s) / steps, 1.0
+        steps = max(math.ceil((time_s - self.time_s) / LONGEST_STEP_S - 0.2), 1)
+        step_s, density = (time_s - self.time_s) / steps, 1.0
         for left in reversed(range(steps)):
             children = self._predicted(step_s)
-            self._time_s, self._last = time_s - left * step_s, None
+            self.time_s, self._last = time_s - left * step_s, None
             if fix and not left:
                 excess = max(_INDEPENDENT_AFTER_S / max(time_s - self._last_fix_s, 1e-3), 1.0)
                 before, seen = children["weight"].sum(), fix.seen
@@ -135,4 +142,4 @@ class Tracker:
         self.particles = resampled(particles, MOST_PARTICLES, _LIGHTEST, self._rng.random())
         self.particles["weight"] /= self.particles["weight"].sum()
         if self.history is not None:
-            self.history.append((self._time_s, self.particles))
+            self.history.append((self.time_s, self.particles))

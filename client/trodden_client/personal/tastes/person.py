@@ -35,7 +35,6 @@ class Tastes:
     """With `create`, a folder that does not exist is made."""
 
     def __init__(self, run: Run, home: str | Path, *, create: bool = True) -> None:
-        check_outside_runs(Path(home))
         self.run, self.traits = run, Traits.of(run.model)
         self.own, mode = OwnFolder.open(home, create=create), run.model.profile.mode
         self._file = AnswerFile(self.own, mode)
@@ -116,9 +115,3 @@ class Tastes:
         words, router = "most people's route", self.run.planner.router
         baseline = Baseline("population", words, router, self.traits.names, " to you")
         return Explainer(planner, baseline=baseline)
-
-
-def check_outside_runs(path: Path) -> None:
-    """A run can be published, so nothing personal may be written into one."""
-    if any((folder / "privacy.json").exists() for folder in (path, *path.resolve().parents)):
-        raise InputError(f"{path} would show your tastes, so it cannot be in a run. Name another.")
