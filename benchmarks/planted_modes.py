@@ -21,7 +21,7 @@ def recovery(posterior, person, regret):
 if __name__ == "__main__":
     run, rng, found = population(town(SEED)), np.random.default_rng(SEED), []
     for person, candidates in crowd(run, PEOPLE, rng):
-        # Any pattern is as likely as any other, so the prior cannot guess it.
+        # Any pattern with a switch is as likely as any other, so no guess beats 4 in 7.
         while not any(switches := rng.random(len(SITUATIONS) - 1) < 0.5):
             pass
         person.is_hurried = dict(zip(SITUATIONS, [False, *switches], strict=True))

@@ -48,6 +48,9 @@ def ask(
     from trodden_client.personal.tastes.answers import set_sharing
     from trodden_client.personal.tastes.person import Tastes
 
+    # A failure must neither leave a consent standing nor give one, so one goes first and one last.
+    if share is False:
+        set_sharing(OwnFolder.open(home), allowed=False)
     has_page = not (show or tracks or undo or share is not None)
     if not run and (has_page or show or tracks or undo):
         raise InputError("Give the folder of a trained RUN. Only --share and --no-share need none.")
@@ -56,17 +59,17 @@ def ask(
     if (near or port) and not has_page:
         raise InputError("--near and --port are for the page, which the other options do not open.")
     place = options.parse_place("--near", near) if near else None
-    # First, so that no other failure can leave the consent standing.
-    if share is not None:
-        set_sharing(own := OwnFolder.open(home, create=share), allowed=share)
     if not run:
+        own = OwnFolder.open(home, create=True)
+        if share:
+            set_sharing(own, allowed=True)
         if as_json:
             print_json({"shared": share})
         else:
             say(_sharing_in_words(own))
         return
     opened = options.open_run(run, map_file, options.layers(elevation, gtfs, way_columns))
-    tastes = Tastes(opened, home, create=bool(has_page or tracks))
+    tastes = Tastes(opened, home, create=bool(has_page or tracks or share))
     if has_page:
         _serve(tastes, port, place, opens=browser and sys.stdout.isatty(), as_json=as_json)
         return
@@ -75,6 +78,9 @@ def ask(
     if tracks:
         with working("Learning from your tracks"):
             tastes.learn_from_tracks(tracks, options.parse_columns(columns))
+    if share:
+        tastes.posterior()  # Raises if a file is damaged.
+        set_sharing(tastes.own, allowed=True)
     _report(tastes, as_json=as_json)
 
 
@@ -122,5 +128,8 @@ def _sharing_in_words(own: "OwnFolder") -> str:
     if not is_shared(own):
         return "Your answers are not shared."
     if own.has_joined:
-        return "Your answers join this device's noised vector. --no-share stops that."
+        from trodden_client.home import DeviceHome
+
+        mode = DeviceHome(own.folder).settings.mode
+        return f"Your answers for mode {mode} join this device's noised vector, until --no-share."
     return "Your answers will join this device's noised vector, after `trodden client init`."

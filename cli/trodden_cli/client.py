@@ -71,6 +71,8 @@ def init(
         print_json({"home": made.folder, "id": str(keys.device_id), "request": keys.request()})
         return
     notify(f"Made {made.folder}, with a lifetime budget of epsilon {lifetime_epsilon or 4:g}.")
+    if not tracks:
+        notify("It has no --tracks, so it sends only noise until you give `trodden ask --share`.")
     notify("Send this request to the operator, then start `trodden client run`:")
     say(keys.request())
 
@@ -185,7 +187,10 @@ def exclude(
 def forget(home: options.Home = options.DEFAULT_HOME) -> None:
     """Delete your routines, your answers and all else derived from your tracks, and pause."""
     own = _own(home)
+    had_answers = own.answers.exists()
     own.forget()
+    if had_answers:
+        say("Your answers to questions, and any consent to share them, are deleted.")
     if not own.has_joined:
         say("Forgotten. Your files are untouched.")
         return

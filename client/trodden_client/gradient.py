@@ -69,7 +69,7 @@ class RouteGradient:
             whitened = vote.gradient @ broadcast.whitening
             features = _with_length(update.features, trips) + _with_length(whitened, vote.trips)
             update = update._replace(features=features)
-            other_share = vote.trips / (vote.trips + trips)
+            other_share = broadcast.has_free_place * vote.trips / (vote.trips + trips)
         share = ZONES_SHARE if len(broadcast.zones) else STREETS_SHARE
         return route_task.pack(update, share * trips / (trips + _TRIPS_FOR_HALF), other_share)
 

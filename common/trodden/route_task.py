@@ -61,6 +61,11 @@ class Broadcast(NamedTuple):
     streets: StreetTerms
     projection: Floats  # (features + street terms, up to PLACES), once street terms are learned
 
+    @property
+    def has_free_place(self) -> bool:
+        """Whether the vector's last coordinate is left over for the share of answers."""
+        return max(1 + len(self.zones), self.projection.shape[1]) < PLACES
+
     def to_bytes(self) -> bytes:
         """A NumPy archive, in the types that `read_broadcast` expects."""
         given = self._asdict() | self.streets._asdict()

@@ -107,6 +107,11 @@ def test_what_was_learned_is_said_and_can_be_undone_shared_and_forgotten(
     assert not re.search(r"Street|Avenue|lat\b|lon\b", stored)
     assert {file.stat().st_mode & 0o777 for file in tastes.own.answers.iterdir()} == {0o600}
     assert trodden("ask --no-share --home home").out == "Your answers are not shared.\n"
+    trodden("ask nowhere --share --home home", exits=2)
+    assert not shown()["shared"]
+    trodden("ask --share --home home")
+    trodden("ask --no-share --show --home home", exits=2)
+    assert not shown()["shared"]
     trodden("ask --share --home home")
     trodden("client forget --home home")
     assert (shown()["answers"], shown()["shared"], shown()["findings"]) == (0, False, [])

@@ -5,12 +5,13 @@ import pytest
 
 from processes import new_device, new_server
 from trodden.config import Config
-from trodden.route_task import ANSWERS_SCALE, unpack
+from trodden.route_task import ANSWERS_SCALE, PLACES, read_broadcast, unpack
 from trodden_client.atlas import Atlas
 from trodden_client.gradient import RouteGradient
 from trodden_client.personal.tastes.answers import AnswerFile, Answers, Ask, set_sharing
 from trodden_client.personal.tastes.interview import Question
 from trodden_client.personal.tastes.sharing import AnswerEvidence
+from trodden_client.tracks.fixes import concatenate
 from trodden_client.tracks.trips import cut_trips
 from trodden_client.worker_task import WorkerTask
 from trodden_server.answers_share import AnswersShare
@@ -55,6 +56,19 @@ def test_answers_share_the_clip_with_trips_and_leave_the_scores_alone(run, candi
     shares, missed = np.linalg.lstsq(np.transpose(parts), mixed)[:2]
     assert shares.min() > 0.3
     assert missed < 1e-9
+
+
+def test_the_share_of_answers_stays_out_of_a_place_that_street_terms_need(
+    run, candidates, parameters
+):
+    rng, profile = np.random.default_rng(0), run.map.roads.profile
+    evidence = AnswerEvidence(random_answers(run, candidates, rng), profile)
+    task = RouteGradient(Atlas(run.map), cut_trips(concatenate([]), run.map.roads), evidence)
+    broadcast = read_broadcast(parameters, profile)._replace(zones=np.zeros((0, 3)))
+    for directions, last in ((PLACES - 1, ANSWERS_SCALE), (PLACES, 0)):
+        projection = rng.normal(size=(len(broadcast.weights), directions))
+        vector = task.update(broadcast._replace(projection=projection).to_bytes())
+        assert (vector[-1], np.linalg.norm(vector)) == pytest.approx((last, 1))
 
 
 def test_noise_alone_never_changes_the_servers_steps():

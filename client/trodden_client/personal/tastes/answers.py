@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Self, get_args
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from trodden.errors import InputError
 from trodden.files import read_bytes, read_stored
 from trodden_client.own_folder import OwnFolder
 
@@ -115,7 +116,10 @@ class AnswerFile:
         if not self.path.exists():
             self._latest = None, Answers()
         elif (stored := read_bytes(self.path, _CURE)) != self._latest[0]:
-            self._latest = stored, read_stored(self.path, Answers, _CURE)
+            try:
+                self._latest = stored, read_stored(self.path, Answers, "")
+            except InputError as error:
+                raise InputError(f"{error} {_CURE}") from error
         return self._latest[1]
 
     def change(self, changed: Callable[[Answers], Answers]) -> None:

@@ -106,6 +106,8 @@ class QuestionService:
             else:
                 self._tastes.undo()
         elif action == "share":
+            if order.is_shared:
+                self._state()  # A refusal leaves the box empty, so it must come before consent.
             set_sharing(self._tastes.own, allowed=order.is_shared)
         return self._state()
 

@@ -125,7 +125,8 @@ def _claim(traits: Traits, trait: int, change: float, doubt: str) -> str:
         return f"time{doubt} matters {more} to you than to most people."
     label = label_of(traits.names[trait], traits.profile)
     if not traits.is_turn[trait]:
-        return f"{label}{doubt} feel {feels(math.exp(change))} to you than to most people."
+        how = feels(math.exp(change))
+        return f"{label}{doubt} feel {how} to you than to most people, all else being equal."
     usual_s = math.exp(traits.exponents[traits.feature[trait - 1]])
     own_s = usual_s * math.exp(change)
     return f"{label}{doubt} costs you {own_s:.0f} s, and most people {usual_s:.0f} s."
