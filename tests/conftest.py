@@ -1,5 +1,7 @@
 import os
+import shlex
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,3 +47,19 @@ def town(town_file):
     from trodden.maps import open_map
 
     return open_map(town_file)
+
+
+@pytest.fixture
+def command(monkeypatch, capfd):
+    """Runs `trodden` in this process, checks how it exits, and gives what it printed."""
+    from trodden_cli.main import main
+
+    def run(words, exits=0):
+        monkeypatch.setattr(sys, "argv", ["trodden", *shlex.split(words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        printed = capfd.readouterr()
+        assert ending.value.code == exits, printed.err
+        return printed
+
+    return run

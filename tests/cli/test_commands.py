@@ -17,7 +17,6 @@ from rasterio import Affine
 from trodden.config import Config
 from trodden.errors import InputError
 from trodden.run import Run, read_privacy
-from trodden_cli.main import main
 from trodden_server.budget_page import budget_page
 from trodden_server.budget_statement import state_budget
 
@@ -46,19 +45,10 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture
-def trodden(trained, tmp_path, monkeypatch, capfd):
+def trodden(trained, tmp_path, monkeypatch, command):
     """Runs a command in this process, in a copy of the trained folder."""
     monkeypatch.chdir(shutil.copytree(trained[0], tmp_path / "copy"))
-
-    def run(command, exits=0):
-        monkeypatch.setattr(sys, "argv", ["trodden", *shlex.split(command)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        printed = capfd.readouterr()
-        assert ending.value.code == exits, printed.err
-        return printed
-
-    return run
+    return command
 
 
 def test_a_run_is_private_stands_alone_and_holds_no_exact_score(trained):

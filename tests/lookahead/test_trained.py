@@ -1,9 +1,7 @@
 """A trained model on simulated people: its quality, its folder, the stream and the commands."""
 
 import json
-import shlex
 import stat
-import sys
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,6 @@ from quick_lookahead import PEOPLE, one_person, short_rehearsal, trained_model
 from trodden.config import Config
 from trodden.errors import InputError
 from trodden.lookahead.model import LookaheadModel
-from trodden_cli.main import main
 from trodden_client.personal.lookahead import tables
 from trodden_client.personal.lookahead.stream import LookaheadStream
 from trodden_server.lookahead import app
@@ -31,18 +28,14 @@ def model(town_file):
 
 
 @pytest.fixture
-def trodden(model, town, tmp_path, monkeypatch, capfd):
+def trodden(model, town, tmp_path, monkeypatch, command):
     """Runs a command in this process, beside the folder `model` and the file `mine.csv`."""
     monkeypatch.chdir(tmp_path)
     model.save("model")
     simulate_tracks(town, Travellers(people=1, trips=6, gap_share=1)).to_csv("mine.csv")
 
-    def run(command, exits=0):
-        monkeypatch.setattr(sys, "argv", ["trodden", *shlex.split(command)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        printed = capfd.readouterr()
-        assert ending.value.code == exits, printed.err
+    def run(words, exits=0):
+        printed = command(words, exits)
         return printed.out if not exits else " ".join(printed.err.split())
 
     return run

@@ -16,7 +16,6 @@ from trodden.errors import InputError
 from trodden.maps import open_map
 from trodden.planner import Planner
 from trodden.roads.sphere import from_lon_lat, lengths, to_space
-from trodden_cli.main import main
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.own_folder import OwnFolder
 from trodden_client.personal.routines import Follower, Ground, Routines, learn_routines
@@ -197,17 +196,13 @@ def test_nothing_is_learned_inside_an_excluded_place(ground, life, routines):
 
 
 @pytest.fixture
-def trodden(tmp_path, monkeypatch, capfd, life, map_file):
+def trodden(tmp_path, monkeypatch, command, life, map_file):
     monkeypatch.chdir(tmp_path)
     shutil.copy(map_file, "town.osm.pbf")
     life.fixes[life.fixes["time"] < pd.Timestamp("2025-01-10", tz="UTC")].to_csv("log.csv")
 
-    def run(command, exits=0):
-        monkeypatch.setattr(sys, "argv", ["trodden", *command.split(), "--home", "home"])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        printed = capfd.readouterr()
-        assert ending.value.code == exits, printed.err
+    def run(words, exits=0):
+        printed = command(f"{words} --home home", exits)
         return printed.err if exits else printed.out
 
     return run

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import subprocess
 import sys
 
@@ -12,7 +11,6 @@ import pytest
 from chosen_runs import run_on
 from small_maps import STREET, build, lat_lon
 from trodden.errors import InputError
-from trodden_cli.main import main
 from trodden_cli.route import SituationChoice
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.own_folder import OwnFolder
@@ -25,17 +23,8 @@ PAIR = "--from {},{} --to {},{}".format(*lat_lon(-50, 0), *lat_lon(1050, 0))
 
 
 @pytest.fixture
-def trodden(tmp_path, monkeypatch, capfd):
+def trodden(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
-
-    def command(words, exits=0):
-        monkeypatch.setattr(sys, "argv", ["trodden", *shlex.split(words)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        printed = capfd.readouterr()
-        assert ending.value.code == exits, printed.err
-        return printed
-
     return command
 
 
