@@ -19,6 +19,7 @@ from trodden_sim.commuters.trial import SHARES, first_test_trip, fixes_of, learn
 from trodden_sim.travellers import simulate_people
 
 PEOPLE_ON_EACH_MAP, TRAINING_DAYS, UNSEEN_S, TIMED_TRIPS = 3, 30, 60, 20
+KEEN_ALARM = 8
 METHOD = (
     f"{PEOPLE_ON_EACH_MAP} simulated people on each of a generated town, Porto, San Francisco and "
     "Malta; a fix every 5 s; trained on 30 days and tested on the next 30; road costs learned at "
@@ -69,12 +70,12 @@ def one_person(ground, life):
     routines = learn_from(ground, life)
     learning_s = time.process_time() - began
     _, fixes, trips = try_routines(routines, ground, life)
-    told = try_routines(routines, ground, life, told=True).trips
+    keen = try_routines(routines, ground, life, alarm_at=KEEN_ALARM).trips
     for name in ("most_frequent", "second_order"):
         trips[name] = getattr(goal_rivals, name)(life.trips, first_test) == trips["goal"]
     for share, guesses in goal_rivals.flat(ground, life, first_test).items():
         trips[f"flat_{share}"] = guesses == trips["goal"]
-    trips = trips.assign(told_flagged=told["is_flagged"], told_alarm=told["has_alarm"])
+    trips = trips.assign(keen_flagged=keen["is_flagged"], keen_alarm=keen["has_alarm"])
     speed, errors = stream(routines, ground, life, first_test)
     print(
         f"  half-way {trips['right_at_50'].mean():.2f}, modes {fixes['is_mode_right'].mean():.2f}, "
@@ -127,14 +128,14 @@ def main(folder):
         wrong["is_flagged"].mean(),
         f"{METHOD}. Within two minutes: {by_kind}; named rightly "
         f"{(named['alarm'] == named['error']).mean():.2f}; an alarm at any time of the trip "
-        f"{wrong['has_alarm'].mean():.2f}; within two minutes when told the goal "
-        f"{wrong['told_flagged'].mean():.2f}",
+        f"{wrong['has_alarm'].mean():.2f}; within two minutes at a factor of {KEEN_ALARM} "
+        f"{wrong['keen_flagged'].mean():.2f}",
     )
     record(
         "false_alarms",
         ordinary["has_alarm"].mean(),
-        f"{METHOD}. The share of {len(ordinary)} ordinary trips with any alarm; when told the goal "
-        f"{ordinary['told_alarm'].mean():.3f}",
+        f"{METHOD}. The share of {len(ordinary)} ordinary trips with any alarm; "
+        f"at a factor of {KEEN_ALARM} {ordinary['keen_alarm'].mean():.3f}",
     )
     record(
         "following_fixes_per_second",

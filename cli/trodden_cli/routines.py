@@ -73,6 +73,9 @@ def follow(
     lookahead: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="With --stream: add this model's forecast.")
     ] = None,
+    alarm_at: Annotated[
+        float | None, typer.Option(help="The Bayes factor for an alarm. Default: 20.")
+    ] = None,
     goal: Annotated[int | None, typer.Option(min=1, help="The number of your next goal.")] = None,
     out: Annotated[
         Path | None, typer.Option(help="The page of the day. Default: in the device's folder.")
@@ -91,10 +94,11 @@ def follow(
         raise InputError("--lookahead goes with --stream. For a log, use `lookahead predict`.")
     with working("Loading"):
         from trodden_client.personal.routines import Follower
+        from trodden_client.personal.routines.alarms import ALARM_AT
 
         own, consent, routines = _open(home)
         ground = _ground(run or routines.run, map_file or routines.map)
-        follower = Follower(routines, ground)
+        follower = Follower(routines, ground, ALARM_AT if alarm_at is None else alarm_at)
         follower.expect(goal and goal - 1)
     if stream:
         _answer_lines(follower, routines, lookahead, own, consent)

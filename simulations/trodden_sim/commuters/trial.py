@@ -9,6 +9,7 @@ import pandas as pd
 from trodden.arrays import Bools, Floats
 from trodden.roads.sphere import lengths, to_space
 from trodden_client.personal.routines import Follower, Ground, Routines, learn_routines
+from trodden_client.personal.routines.alarms import ALARM_AT
 from trodden_client.tracks.fixes import Fixes, make_fixes
 from trodden_sim.commuters.days import ELSEWHERE
 from trodden_sim.commuters.life import Life
@@ -49,21 +50,17 @@ def learn_from(ground: Ground, life: Life, training_days: int = 30) -> Routines:
 
 
 def try_routines(
-    routines: Routines, ground: Ground, life: Life, training_days: int = 30, *, told: bool = False
+    routines: Routines,
+    ground: Ground,
+    life: Life,
+    training_days: int = 30,
+    alarm_at: float = ALARM_AT,
 ) -> Trial:
-    """The follower sees only the later fixes, unless it is `told` each trip's goal."""
+    """The follower sees only the later fixes."""
     trips = life.trips.iloc[first_test_trip(life, training_days) :].copy()
-    is_test, follower = _is_test(life, training_days), Follower(routines, ground)
+    is_test = _is_test(life, training_days)
     tested, truth = life.fixes[is_test], life.truth[is_test]
-    away_m = lengths(_points(trips, "goal_")[:, None] - routines.centres()[: len(routines.goals)])
-    goals = [int(row.argmin()) if row.min() <= _RIGHT_GOAL_M else None for row in away_m]
-    begins = np.flatnonzero((truth["trip"] >= 0) & ~truth["trip"].duplicated())
-    goal_before = dict(zip(begins.tolist(), goals, strict=True)) if told else {}
-    replayed, beliefs = follower.replay(fixes_of(tested)), []
-    for row in range(len(tested)):
-        if row in goal_before:
-            follower.expect(goal_before[row])
-        beliefs.append(next(replayed))
+    beliefs = Follower(routines, ground, alarm_at).replay(fixes_of(tested))
     columns = ["lat", "lon", "mode", "goal", "next_goal", "alarm", "bayes_factor"]
     said = pd.DataFrame(map(attrgetter(*columns), beliefs), tested.index, columns)
     fixes = truth[["trip", "mode"]].assign(

@@ -127,6 +127,17 @@ def test_the_route_ahead_is_the_one_that_is_then_taken(ground, life, routines, c
     assert lengths(ahead[:, None] - to_come).min(axis=1).max() < 70
 
 
+def test_heading_elsewhere_than_was_told_is_a_mistake(ground, life, routines, commute):
+    goals, alarms = routines.centres()[: len(routines.goals)], []
+    for goal in (1, 1 + int(lengths(goals[1:] - goals[1]).argmax())):
+        follower = Follower(routines, ground)
+        follower.expect(goal)
+        alarms.append(
+            any(each.alarm for each in follower.replay(fixes_of(life.fixes.iloc[commute])))
+        )
+    assert alarms == [False, True]
+
+
 def test_fix_by_fix_gives_what_a_replay_gives(ground, life, routines, commute):
     fixes, follower = fixes_of(life.fixes.iloc[commute]), Follower(routines, ground)
     rows = zip(fixes.time_s, fixes.lat, fixes.lon, fixes.accuracy_m, strict=True)
@@ -219,6 +230,7 @@ def test_the_commands_learn_follow_and_forget(trodden, tmp_path):
     assert {file.stat().st_mode & 0o777 for file in kept} == {0o600}
     assert "from 2025-01-0" in trodden("routines follow --tracks log.csv --day 2031-01-01", exits=2)
     assert "not a date" in trodden("routines follow --tracks log.csv --day soon", exits=2)
+    assert "between" in trodden("routines follow --tracks log.csv --alarm-at 1", exits=2)
     assert "only" in trodden("routines follow --tracks log.csv --goal 99", exits=2)
 
     trodden("client forget")

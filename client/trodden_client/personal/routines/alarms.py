@@ -31,7 +31,8 @@ class Situation(NamedTuple):
 class Watch:
     """Is told the evidence of each fix."""
 
-    def __init__(self) -> None:
+    def __init__(self, alarm_at: float) -> None:
+        self._alarm_at = alarm_at
         self.alarm: Alarm | None = None
         self._log_factor = 0.0
         self._last: Situation | None = None
@@ -55,5 +56,5 @@ class Watch:
             return
         is_at_stop = last.mode == "bus" and lengths(last.leg_end - now.point) < _NEAR_STOP_M
         self._doubt = self._doubt or (now.time_s, "missed_stop" if is_at_stop else "wrong_turn")
-        if self.bayes_factor >= ALARM_AT and now.time_s - self._doubt[0] >= DOUBT_LASTS_S:
+        if self.bayes_factor >= self._alarm_at and now.time_s - self._doubt[0] >= DOUBT_LASTS_S:
             self.alarm = self._doubt[1]

@@ -15,7 +15,14 @@ from trodden.planner import points_of
 from trodden.roads.sphere import lengths, to_lon_lat, to_space
 from trodden_client.exclusions import Exclusions
 from trodden_client.personal.routines.ahead import NOTHING_AHEAD, Ahead, RouteAhead
-from trodden_client.personal.routines.alarms import Alarm, Situation, Watch
+from trodden_client.personal.routines.alarms import (
+    ALARM_AT,
+    DOUBT_AT,
+    LARGEST_FACTOR,
+    Alarm,
+    Situation,
+    Watch,
+)
 from trodden_client.personal.routines.goals import UNKNOWN, NextGoal
 from trodden_client.personal.routines.ground import Ground
 from trodden_client.personal.routines.journeys import timeline
@@ -51,9 +58,14 @@ class Belief:
 
 
 class Follower:
-    """Give it one person's fixes in order of time."""
+    """Give it one person's fixes in order of time. `alarm_at` is the Bayes factor for an alarm."""
 
-    def __init__(self, routines: Routines, ground: Ground) -> None:
+    def __init__(self, routines: Routines, ground: Ground, alarm_at: float = ALARM_AT) -> None:
+        if not DOUBT_AT < alarm_at < LARGEST_FACTOR:
+            raise InputError(
+                f"An alarm takes a factor between {DOUBT_AT} and {LARGEST_FACTOR:.0f}."
+            )
+        self._alarm_at = alarm_at
         self._habits = habits = Habits(routines, ground)
         aimless, rng = Habits(Routines(motion=routines.motion), ground), np.random.default_rng(0)
         self._next_goal = NextGoal(routines)
@@ -62,7 +74,7 @@ class Follower:
         self._aimless = Tracker(aimless, aimless.rates(np.zeros((1, 0))), rng)
         # A copy that predicts, so that a later fix need not come after what was predicted.
         self._scout: Tracker | None = None
-        self._ahead, self._watch = RouteAhead(habits), Watch()
+        self._ahead, self._watch = RouteAhead(habits), Watch(self._alarm_at)
         self._modes = ["foot", "bus", ground.vehicle, "stay", "unknown"]
         self._mode = habits.states.means.copy()
         self._mode[FIRST_STAY : FIRST_STAY + habits.goals] = self._modes.index("stay")
@@ -131,7 +143,7 @@ class Follower:
         if abs(silence_s) > (_QUIET_STAY_S if is_still_there else LONGEST_SILENCE_S):
             self._routine.start(time_s, fix)
             self._aimless.start(time_s, fix)
-            self._watch, log_ratio = Watch(), 0.0
+            self._watch, log_ratio = Watch(self._alarm_at), 0.0
         else:
             log_ratio = self._aimless.go_on(time_s, fix) - self._routine.go_on(time_s, fix)
         self._last_fix_s, self._scout = time_s, None
