@@ -128,14 +128,13 @@ def test_the_route_ahead_is_the_one_that_is_then_taken(ground, life, routines, c
 
 
 def test_heading_elsewhere_than_was_told_is_a_mistake(ground, life, routines, commute):
-    goals, alarms = routines.centres()[: len(routines.goals)], []
-    for goal in (1, 1 + int(lengths(goals[1:] - goals[1]).argmax())):
+    fixes, has_alarm = fixes_of(life.fixes.iloc[commute]), []
+    for goal in range(1, len(routines.goals)):
         follower = Follower(routines, ground)
         follower.expect(goal)
-        alarms.append(
-            any(each.alarm for each in follower.replay(fixes_of(life.fixes.iloc[commute])))
-        )
-    assert alarms == [False, True]
+        has_alarm.append(any(each.alarm for each in follower.replay(fixes)))
+    # Setting off is never a mistake, so a goal that lies quite another way may pass unnoticed.
+    assert (has_alarm[0], sum(has_alarm[1:]) >= 3) == (False, True)
 
 
 def test_fix_by_fix_gives_what_a_replay_gives(ground, life, routines, commute):
