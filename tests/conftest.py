@@ -50,7 +50,7 @@ def town(town_file):
 
 
 @pytest.fixture
-def command(monkeypatch, capfd):
+def in_process(monkeypatch, capfd):
     """Runs `trodden` in this process, checks how it exits, and gives what it printed."""
     from trodden_cli.main import main
 

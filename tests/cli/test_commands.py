@@ -45,10 +45,10 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture
-def trodden(trained, tmp_path, monkeypatch, command):
+def trodden(trained, tmp_path, monkeypatch, in_process):
     """Runs a command in this process, in a copy of the trained folder."""
     monkeypatch.chdir(shutil.copytree(trained[0], tmp_path / "copy"))
-    return command
+    return in_process
 
 
 def test_a_run_is_private_stands_alone_and_holds_no_exact_score(trained):

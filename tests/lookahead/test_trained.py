@@ -28,14 +28,14 @@ def model(town_file):
 
 
 @pytest.fixture
-def trodden(model, town, tmp_path, monkeypatch, command):
+def trodden(model, town, tmp_path, monkeypatch, in_process):
     """Runs a command in this process, beside the folder `model` and the file `mine.csv`."""
     monkeypatch.chdir(tmp_path)
     model.save("model")
     simulate_tracks(town, Travellers(people=1, trips=6, gap_share=1)).to_csv("mine.csv")
 
     def run(words, exits=0):
-        printed = command(words, exits)
+        printed = in_process(words, exits)
         return printed.out if not exits else " ".join(printed.err.split())
 
     return run

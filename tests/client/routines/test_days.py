@@ -206,13 +206,13 @@ def test_nothing_is_learned_inside_an_excluded_place(ground, life, routines):
 
 
 @pytest.fixture
-def trodden(tmp_path, monkeypatch, command, life, map_file):
+def trodden(tmp_path, monkeypatch, in_process, life, map_file):
     monkeypatch.chdir(tmp_path)
     shutil.copy(map_file, "town.osm.pbf")
     life.fixes[life.fixes["time"] < pd.Timestamp("2025-01-10", tz="UTC")].to_csv("log.csv")
 
     def run(words, exits=0):
-        printed = command(f"{words} --home home", exits)
+        printed = in_process(f"{words} --home home", exits)
         return printed.err if exits else printed.out
 
     return run

@@ -23,9 +23,9 @@ PAIR = "--from {},{} --to {},{}".format(*lat_lon(-50, 0), *lat_lon(1050, 0))
 
 
 @pytest.fixture
-def trodden(tmp_path, monkeypatch, command):
+def trodden(tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
-    return command
+    return in_process
 
 
 @pytest.fixture
