@@ -1,7 +1,7 @@
 """Learn routines from an unlabelled log, by EM.
 
-Goals come from the stays. The E step finds each journey's likeliest path under the routines so far,
-which at first are none. The M step finds where those paths change mode, and counts legs and turns.
+Goals come from the stays. The E step draws a path for each journey under the routines so far, which
+at first are none. The M step finds where those paths change mode, and counts legs and turns.
 """
 
 from collections import Counter, defaultdict

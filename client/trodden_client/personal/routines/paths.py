@@ -1,4 +1,4 @@
-"""The likeliest path of a whole journey, read back from the filter, as walks and rides in turn."""
+"""A path for a whole journey, drawn from the filter's history, as walks and rides in turn."""
 
 from collections.abc import Sequence
 from itertools import pairwise
