@@ -1,19 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint requirements.lock
+OWN_UV := build/uv/bin/uv
+UV := $(or $(shell command -v uv),$(OWN_UV))
+INSTALL := $(UV) pip install --quiet --compile-bytecode
+LOCKED := $(INSTALL) --python .venv --constraints requirements.lock
+COMPILE := $(UV) pip compile --quiet --upgrade --no-annotate --custom-compile-command 'make lock'
 PEERS := build/peers
 SIMULATORS := build/simulators
 # Where the system allows it, tests and benchmarks run with no network but loopback.
 OFFLINE = $(if $(shell unshare --net ip link set lo up 2>/dev/null && echo yes),\
 	unshare --net sh -c 'ip link set lo up && exec "$$@"' sh)
 
-.PHONY: demo test check bench plots
+define new_environment
+@$(UV) venv --quiet --clear --python $(shell cat .python-version) $(1) || { \
+	echo "Trodden needs Python $(shell cat .python-version), which uv could neither find nor download."; \
+	echo "Install it from python.org, pyenv or your system's packages, so that"; \
+	echo "python$(shell cat .python-version) is on the PATH, and run this again."; exit 1; } >&2
+endef
+
+.PHONY: demo test check bench plots lock
 
 demo: .venv/ready
 	$(BIN)/trodden demo --out build/demo
 
+# The tests start many processes, each of which would otherwise compile Trodden's modules again.
 test: .venv/ready-dev
-	$(OFFLINE) $(BIN)/pytest --numprocesses auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(OFFLINE) $(BIN)/pytest --numprocesses auto --dist worksteal
 
 check: .venv/ready-dev
 	$(BIN)/ruff check .
@@ -27,32 +39,33 @@ bench: .venv/ready-bench $(PEERS)/ready $(SIMULATORS)/ready
 plots: .venv/ready-bench
 	$(BIN)/python benchmarks/plots.py
 
-.venv/ready: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
-	$(PIP) --editable .
+lock: | $(UV)
+	$(COMPILE) pyproject.toml --universal --all-extras --group dev --group bench -o requirements.lock
+	$(COMPILE) benchmarks/peers.in -o benchmarks/peers.lock
+	$(COMPILE) benchmarks/simulators.in -o benchmarks/simulators.lock
+
+# From another folder, where pyenv does not look for the Python that .python-version names.
+$(OWN_UV):
+	@cd / && $(PYTHON) -m venv "$(CURDIR)/build/uv" \
+		&& "$(CURDIR)/build/uv/bin/pip" install --quiet uv || { \
+		echo "uv could not be installed with $(PYTHON). Install uv yourself, and run this again."; \
+		exit 1; } >&2
+
+.venv/ready: pyproject.toml requirements.lock .python-version | $(UV)
+	$(call new_environment,.venv)
+	$(LOCKED) --editable .
 	touch $@
 
 .venv/ready-dev: .venv/ready
-	$(PIP) --editable '.[dev,ray]'
-	$(PIP) --no-deps dp-accounting
+	$(LOCKED) --editable '.[ray]' --group dev
 	touch $@
 
-.venv/ready-bench: .venv/ready
-	$(PIP) --editable '.[bench]'
+.venv/ready-bench: .venv/ready-dev
+	$(LOCKED) --group bench
 	touch $@
 
-# OSRM and Valhalla need Python 3.12, so they have an environment of their own.
-$(PEERS)/ready: benchmarks/peers.lock
-	rm -rf $(PEERS)
-	if python3.12 -c '' 2>/dev/null; then python3.12 -m venv $(PEERS); else \
-		micromamba create --yes --quiet --prefix $(abspath $(PEERS)) \
-		--override-channels --channel conda-forge python=3.12 pip; fi
-	$(PEERS)/bin/python -m pip install --quiet --requirement $<
-	touch $@
-
-# pfl pins old versions of what the tests need, so it and Flower's Ray simulation live apart too.
-$(SIMULATORS)/ready: benchmarks/simulators.lock
-	rm -rf $(SIMULATORS)
-	$(PYTHON) -m venv $(SIMULATORS)
-	$(SIMULATORS)/bin/pip install --quiet --requirement $<
+# The peers need other versions of our libraries, so they have environments of their own.
+$(PEERS)/ready $(SIMULATORS)/ready: build/%/ready: benchmarks/%.lock | $(UV)
+	$(call new_environment,$(@D))
+	$(INSTALL) --python $(@D) --requirements $<
 	touch $@

@@ -85,7 +85,7 @@ def ask(
 
 
 def _serve(
-    tastes: "Tastes", port: int, near: tuple[float, float] | None, *, opens: bool, as_json: bool
+    tastes: Tastes, port: int, near: tuple[float, float] | None, *, opens: bool, as_json: bool
 ) -> None:
     with working("Preparing"):
         from trodden_client.personal.tastes.service import QuestionService
@@ -106,7 +106,7 @@ def _serve(
         service.run()
 
 
-def _report(tastes: "Tastes", *, as_json: bool) -> None:
+def _report(tastes: Tastes, *, as_json: bool) -> None:
     from trodden_client.personal.tastes.answers import is_shared
 
     learned, evidence = tastes.portrait(), tastes.trip_evidence()
@@ -122,7 +122,7 @@ def _report(tastes: "Tastes", *, as_json: bool) -> None:
     say(_sharing_in_words(tastes.own))
 
 
-def _sharing_in_words(own: "OwnFolder") -> str:
+def _sharing_in_words(own: OwnFolder) -> str:
     from trodden_client.personal.tastes.answers import is_shared
 
     if not is_shared(own):

@@ -198,19 +198,19 @@ def forget(home: options.Home = options.DEFAULT_HOME) -> None:
     say("Your files are untouched. The ledger stays, since what was sent cannot be taken back.")
 
 
-def _own(home: Path, *, create: bool = False) -> "OwnFolder":
+def _own(home: Path, *, create: bool = False) -> OwnFolder:
     from trodden_client.own_folder import OwnFolder
 
     return OwnFolder.open(home, create=create)
 
 
-def _open(home: Path) -> "DeviceHome":
+def _open(home: Path) -> DeviceHome:
     from trodden_client.home import DeviceHome
 
     return DeviceHome(home)
 
 
-def _status(home: "DeviceHome") -> dict[str, Any]:
+def _status(home: DeviceHome) -> dict[str, Any]:
     from trodden.privacy.accounting import epsilon_of
     from trodden_client.home import LIFETIME_DELTA
 

@@ -72,7 +72,7 @@ def demo(
         summary.print_next_steps(trial.run, out)
 
 
-def _print_trial(trial: "Trial", planted: set[str]) -> None:
+def _print_trial(trial: Trial, planted: set[str]) -> None:
     from trodden.costs.preferences import feels
 
     hidden, learned = trial.hidden, trial.run.preferences

@@ -204,9 +204,9 @@ def bridge(
 
 
 def report_training(
-    model: "LookaheadModel",
+    model: LookaheadModel,
     out: Path,
-    holdout: "LookaheadEvaluation | None" = None,
+    holdout: LookaheadEvaluation | None = None,
     *,
     as_json: bool,
 ) -> None:
@@ -231,7 +231,7 @@ def report_training(
     say(f"  trodden budget report {folder}")
 
 
-def _print_evaluation(found: "LookaheadEvaluation") -> None:
+def _print_evaluation(found: LookaheadEvaluation) -> None:
     for title, scores in (
         ("A minute ahead", found.minute),
         ("In gaps of 30 to 120 s", found.gaps),
@@ -247,7 +247,7 @@ def _print_evaluation(found: "LookaheadEvaluation") -> None:
     say("These scores are exact, so they are not private and are not stored in the model.")
 
 
-def _read(model: Path, tracks: Path, columns: str | None) -> tuple["LookaheadModel", "Fixes"]:
+def _read(model: Path, tracks: Path, columns: str | None) -> tuple[LookaheadModel, Fixes]:
     """All the files count as the owner's, as on a device."""
     from trodden.lookahead.model import LookaheadModel
     from trodden_client.tracks.people import read_people
@@ -261,8 +261,8 @@ def _read(model: Path, tracks: Path, columns: str | None) -> tuple["LookaheadMod
 
 
 def _as_owner(
-    model: "LookaheadModel", fixes: "Fixes", home: Path
-) -> tuple["LookaheadModel", "Fixes", tuple[float, ...] | None]:
+    model: LookaheadModel, fixes: Fixes, home: Path
+) -> tuple[LookaheadModel, Fixes, tuple[float, ...] | None]:
     """With the owner's exclusions and embedding. Someone who has no folder is a stranger."""
     from trodden_client.own_folder import OwnFolder
     from trodden_client.personal.lookahead.own import kept_embedding
@@ -274,7 +274,7 @@ def _as_owner(
 
 
 def _deliver(
-    table: "pd.DataFrame", out: Path | None, tracks: Path, model: Path, *, as_json: bool
+    table: pd.DataFrame, out: Path | None, tracks: Path, model: Path, *, as_json: bool
 ) -> bool:
     """Whether all is said."""
     if out:

@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -26,7 +27,7 @@ from trodden_cli import (
     simulate,
     tracks,
 )
-from trodden_cli.terminal import notify, show_logs
+from trodden_cli.terminal import notify, say, show_logs
 
 app = typer.Typer(
     help="Learn what roads really cost people, from tracks that never leave their devices.",
@@ -54,6 +55,23 @@ app.add_typer(server.app, name="server")
 app.add_typer(client.app, name="client")
 app.add_typer(routines.app, name="routines")
 app.add_typer(lookahead.app, name="lookahead")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"trodden {version('trodden')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Takes the options that belong to no command."""
 
 
 def main() -> None:

@@ -105,7 +105,7 @@ def parse_place(option: str, text: str) -> tuple[float, float]:
     return lat, lon
 
 
-def parse_time(text: str | None, contexts: "Contexts") -> datetime | None:
+def parse_time(text: str | None, contexts: Contexts) -> datetime | None:
     """ISO 8601, with or without a zone."""
     if text and not contexts.timezone:
         notify("These costs do not depend on the time. Train with --timezone for that.")
@@ -119,7 +119,7 @@ def parse_time(text: str | None, contexts: "Contexts") -> datetime | None:
 
 def layers(
     elevation: list[Path] | None, gtfs: list[Path] | None, way_columns: Path | None
-) -> "Layers":
+) -> Layers:
     """The options that add to a map, as one value."""
     from trodden.roads.layers import Layers
 
@@ -133,7 +133,7 @@ def privacy(no_privacy: bool, epsilon: float | None) -> bool | None:
     return not no_privacy if no_privacy or epsilon is not None else None
 
 
-def open_run(folder: Path, map_file: Path | None, added: "Layers") -> "Run":
+def open_run(folder: Path, map_file: Path | None, added: Layers) -> Run:
     """A run on its own map, or on another with its layers."""
     from trodden.run import Run
 

@@ -142,7 +142,7 @@ def route(
             say(BY_FREQUENCY)
 
 
-def _in_words(comparison: "Comparison", asked: int) -> str:
+def _in_words(comparison: Comparison, asked: int) -> str:
     from trodden.explanation import measures
 
     others = comparison.alternatives

@@ -171,7 +171,7 @@ def generate(
         say(f"The map is {map_file}, and what really happened is in {trips}.")
 
 
-def _open(home: Path) -> tuple["OwnFolder", bytes, "Routines"]:
+def _open(home: Path) -> tuple[OwnFolder, bytes, Routines]:
     from trodden_client.own_folder import OwnFolder
     from trodden_client.personal.routines import Routines
 
@@ -179,7 +179,7 @@ def _open(home: Path) -> tuple["OwnFolder", bytes, "Routines"]:
     return own, own.consent(), Routines.open(own)
 
 
-def _ground(run: Path | None, map_file: Path | None) -> "Ground":
+def _ground(run: Path | None, map_file: Path | None) -> Ground:
     """The run gives the roads or, if it is for walkers, the footways. The map gives the rest."""
     from trodden.planner import Planner
     from trodden.run import Run
@@ -203,7 +203,7 @@ def _parse_day(text: str | None) -> datetime.date | None:
 
 
 def _answer_lines(
-    follower: "Follower", routines: "Routines", model: Path | None, own: "OwnFolder", consent: bytes
+    follower: Follower, routines: Routines, model: Path | None, own: OwnFolder, consent: bytes
 ) -> None:
     from pydantic_core import to_json
 
@@ -224,7 +224,7 @@ def _answer_lines(
         sys.stdout.buffer.flush()
 
 
-def _print_routines(routines: "Routines", as_json: bool) -> None:
+def _print_routines(routines: Routines, as_json: bool) -> None:
     from collections import Counter
 
     journeys = Counter(journey[:2] for journey in routines.journeys).most_common()

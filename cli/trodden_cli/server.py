@@ -169,13 +169,13 @@ def run(
         summary.print_next_steps(trained, out)
 
 
-def note_round(result: "Outcome", rounds: int) -> None:
+def note_round(result: Outcome, rounds: int) -> None:
     """One line for each round, which suits a log as well as a terminal."""
     outcome = f"summed {result.devices:,} devices" if result.devices else "too few devices answered"
     notify(f"Round {result.round + 1} of {rounds}: {outcome}.")
 
 
-def _report(home: "ServerHome", done: str, ids: list[int], *, as_json: bool) -> None:
+def _report(home: ServerHome, done: str, ids: list[int], *, as_json: bool) -> None:
     total = len(home.enrolled().keys)
     if as_json:
         # As text, since JavaScript cannot hold these numbers exactly.

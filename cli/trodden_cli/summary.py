@@ -90,7 +90,7 @@ def _example_trip(run: Run) -> str:
     return "--from {1:.4f},{0:.4f} --to {3:.4f},{2:.4f}".format(*longest.lon_lat[[0, -1]].flat)
 
 
-def print_evaluation(found: "Evaluation") -> None:
+def print_evaluation(found: Evaluation) -> None:
     from trodden_sim.evaluation import MEASURE_LABELS, ROUTER_LABELS
 
     print_table(

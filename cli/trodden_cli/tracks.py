@@ -79,7 +79,7 @@ def tracks(
         say(f"\n{_FETCH_ADVICE}\n  {command}")
 
 
-def _fetch_command(people: Iterable["Fixes"]) -> str | None:
+def _fetch_command(people: Iterable[Fixes]) -> str | None:
     from trodden_client.tracks.area import main_area
 
     box = main_area(people)

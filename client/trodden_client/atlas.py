@@ -63,4 +63,4 @@ class Atlas:
 
 def _is_same_loop(one: Broadcast, other: Broadcast) -> bool:
     arrays = ((each.outer_loop_weights, *each.streets) for each in (one, other))
-    return one.header == other.header and all(map(np.array_equal, *arrays))
+    return one.header == other.header and all(map(np.array_equal, *arrays, strict=True))

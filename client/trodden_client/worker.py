@@ -77,7 +77,7 @@ def main(descriptor: str, parent: str, folder: str) -> None:
     connection = Connection(int(descriptor))
     try:
         serve(connection, home)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         pass  # The device has stopped.
     except Exception as error:
         sys.exit(f"The map cannot be loaded: {error!r}")

@@ -107,7 +107,7 @@ class WorkerTask:
         try:
             connection.send_bytes(request)
             return connection.recv_bytes()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             overrun.cancel()
             self._replace(worker)
             return b""

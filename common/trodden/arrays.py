@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,8 +18,6 @@ from scipy.sparse import csr_array
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -42,12 +40,12 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while it runs."""
     return _compiled(function)
 
 
-def inner_kernel(function: _Function) -> _Function:
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that makes and returns no array, and so need not count references to those given.
 
     Counting is atomic, so in a function that is called often it slows every thread.
@@ -55,12 +53,12 @@ def inner_kernel(function: _Function) -> _Function:
     return _compiled(function, _nrt=False)
 
 
-def _compiled(function: _Function, **options: bool) -> _Function:
+def _compiled[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     # numba names its files after the function. It would not notice a change in another module, and
     # fails on the files of an earlier version that name a type which has since gone.
     function.__qualname__ += f"_{_version_of(function.__module__)}"
     compile_it = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast(_Function, compile_it(function))
+    return cast(Function, compile_it(function))
 
 
 @cache
@@ -84,7 +82,7 @@ def ranges(starts: Ints, counts: Ints) -> NDArray[np.int64]:
     return np.asarray((starts - first[:-1]).repeat(counts) + np.arange(first[-1]))
 
 
-def adjacency(count: int, tail: Ints, head: Ints) -> "csr_array[np.bool_]":
+def adjacency(count: int, tail: Ints, head: Ints) -> csr_array[np.bool_]:
     """The graph of some arcs between `count` nodes, each arc once."""
     return csr_array((np.ones(len(tail), dtype=np.bool_), (tail, head)), shape=(count, count))
 

@@ -1,7 +1,7 @@
 """Every setting of a run, in one typed value. docs/configuration.md describes each field."""
 
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -40,7 +40,6 @@ ROAD_COSTS_ONLY = (
 )
 
 PersonPer = Literal["file", "folder", "all"]
-_Settings = TypeVar("_Settings", bound=BaseModel)
 
 
 class Method(BaseModel):
@@ -129,7 +128,9 @@ def load_config(path: Path | None = None, **settings: Any) -> Config:
     return validated(Config, f"{path} or the options" if path else "the options", **stored | given)
 
 
-def validated(kind: type[_Settings], place: str = "the options", /, **settings: Any) -> _Settings:
+def validated[Settings: BaseModel](
+    kind: type[Settings], place: str = "the options", /, **settings: Any
+) -> Settings:
     """Settings as a user gave them, where None stands for the default."""
     try:
         return kind(**{name: value for name, value in settings.items() if value is not None})

@@ -18,7 +18,7 @@ class ProtocolError(TroddenError):
     """A message is malformed, out of turn, or asks for something that its receiver refuses."""
 
 
-def describe_invalid(error: "ValidationError") -> str:
+def describe_invalid(error: ValidationError) -> str:
     """Put pydantic's findings on one line, as `field: problem`."""
     findings = (
         (".".join(map(str, found["loc"])), found["msg"].removeprefix("Value error, "))

@@ -7,14 +7,12 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from trodden.errors import InputError, describe_invalid
-
-_Stored = TypeVar("_Stored", bound=BaseModel)
 
 
 def _as_several(given: Any) -> Any:
@@ -102,7 +100,7 @@ def read_toml(path: Path, cure: str) -> dict[str, Any]:
         raise InputError(f"{path} cannot be read as a TOML file of settings: {error}") from error
 
 
-def read_stored(path: Path, kind: type[_Stored], cure: str) -> _Stored:
+def read_stored[Stored: BaseModel](path: Path, kind: type[Stored], cure: str) -> Stored:
     """A JSON or TOML file whose model has a `format` number."""
     try:
         if path.suffix == ".toml":

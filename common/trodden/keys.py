@@ -1,7 +1,6 @@
 """Private keys as files, which only their owner can read."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
@@ -10,7 +9,6 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from trodden.errors import InputError
 from trodden.files import read_bytes, write_private
 
-_Key = TypeVar("_Key", EllipticCurvePrivateKey, Ed25519PrivateKey)
 _CURE = "Restore it from a backup."
 
 
@@ -20,7 +18,7 @@ def write_key(path: Path, key: EllipticCurvePrivateKey | Ed25519PrivateKey) -> N
     write_private(path, key.private_bytes(*form, serialization.NoEncryption()))
 
 
-def read_key(path: Path, kind: type[_Key]) -> _Key:
+def read_key[Key: (EllipticCurvePrivateKey, Ed25519PrivateKey)](path: Path, kind: type[Key]) -> Key:
     """A key that must be of one kind."""
     try:
         key = serialization.load_pem_private_key(read_bytes(path, _CURE), password=None)

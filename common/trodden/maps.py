@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import platformdirs
 
@@ -27,11 +27,10 @@ from trodden.routing.router import Router, routers_for
 if TYPE_CHECKING:
     import networkx
 
-MapSource: TypeAlias = "str | Path | networkx.Graph[Any]"
+type MapSource = str | Path | networkx.Graph[Any]
 # Format 1 also held the tail of each link, and had floats for the features of turns.
 MAP_FORMAT = 2
 _GROUPS = Segments, Edges, Turns, BoxTree, Hierarchy
-_Stored = TypeVar("_Stored", "Map", WayIndex)
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,9 @@ class MapInParts:
         return Map(roads, build_hierarchy(roads.turns, hurry=True))
 
 
-def _cached(name: str, kind: type[_Stored], make: Callable[[], _Stored]) -> _Stored:
+def _cached[Stored: (Map, WayIndex)](
+    name: str, kind: type[Stored], make: Callable[[], Stored]
+) -> Stored:
     cached = cache_folder() / name
     with suppress(InputError):
         return kind.load(cached)

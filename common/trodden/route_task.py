@@ -99,7 +99,7 @@ class Update(NamedTuple):
     places: Floats
 
     @classmethod
-    def of_no_trips(cls, features: int, terms: int) -> "Update":
+    def of_no_trips(cls, features: int, terms: int) -> Update:
         """It packs to zeros."""
         return cls(0.5, 0.0, np.zeros(features), np.zeros((terms, features)), np.zeros(0))
 

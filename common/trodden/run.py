@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, TypeVar
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -33,8 +33,6 @@ LOOKAHEAD_MANIFEST = "lookahead.json"
 _HOLDS = {route_task.NAME: "road costs", lookahead_task.NAME: "a look-ahead model"}
 
 _log = logging.getLogger(__name__)
-_Item = TypeVar("_Item")
-_Part = TypeVar("_Part", bound=BaseModel)
 
 
 class _Stored(BaseModel):
@@ -140,7 +138,7 @@ class Run:
         return cls(manifest.config, model, compiled, costs, *facts)
 
 
-def last_third(items: list[_Item]) -> list[_Item]:
+def last_third[Item](items: list[Item]) -> list[Item]:
     """The rounds that a result is averaged over."""
     return items[len(items) * 2 // 3 :]
 
@@ -213,7 +211,7 @@ def _move_aside(folder: Path) -> Path:
     return folder.rename(next(name for name in names if not name.exists()))
 
 
-def _read(folder: Path, name: str, kind: type[_Part]) -> _Part:
+def _read[Part: BaseModel](folder: Path, name: str, kind: type[Part]) -> Part:
     if kind is not PrivacyReport and task_of(folder) == lookahead_task.NAME:
         raise InputError(
             f"{folder} holds a look-ahead model, not road costs. Use it with `trodden lookahead`."
@@ -229,4 +227,4 @@ def _read_costs(path: Path, compiled: Map, contexts: int) -> list[Costs]:
     shapes = [(contexts, len(roads.edges.time_s)), (contexts, len(roads.turns.to_edge))]
     if [cost.shape for cost in costs] != shapes or not all((cost >= 0).all() for cost in costs):
         raise InputError(f"{path} does not hold costs for the map beside it. Restore it.")
-    return list(map(Costs, *costs))
+    return list(map(Costs, *costs, strict=True))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
@@ -31,21 +31,15 @@ class Outcome(Protocol):
     def devices(self) -> int: ...
 
 
-Trained = TypeVar("Trained")
-Said = TypeVar("Said", bound=Outcome)
-_Trained_co = TypeVar("_Trained_co", covariant=True)
-_Said_co = TypeVar("_Said_co", bound=Outcome, covariant=True)
-
-
-class Learning(Protocol[_Said_co]):
+class Learning[Said: Outcome](Protocol):
     """A task's optimiser. Its state follows from the means that it has been given."""
 
     def parameters(self) -> bytes: ...
 
-    def step(self, mean: Mean | None) -> _Said_co: ...
+    def step(self, mean: Mean | None) -> Said: ...
 
 
-class AppMaker(Protocol[_Trained_co, _Said_co]):
+class AppMaker[Trained, Said: Outcome](Protocol):
     """The form of `server_app`."""
 
     def __call__(
@@ -53,17 +47,17 @@ class AppMaker(Protocol[_Trained_co, _Said_co]):
         compiled: Map,
         config: Config,
         rounds: PrivateRounds,
-        deliver: Callable[[_Trained_co], None],
+        deliver: Callable[[Trained], None],
         *,
         simulated: bool,
         premises: Premises,
         folder: Path | None = ...,
-        on_round: Callable[[_Said_co], None] = ...,
+        on_round: Callable[[Said], None] = ...,
     ) -> ServerApp: ...
 
 
 @dataclass(frozen=True)
-class Job(Generic[Trained, Said]):
+class Job[Trained, Said: Outcome]:
     """All that a simulation or a deployment needs to know of what it trains."""
 
     task: str
@@ -73,7 +67,7 @@ class Job(Generic[Trained, Said]):
     save: Callable[[Trained, Path], None]
 
 
-def learn(
+def learn[Said: Outcome](
     learning: Learning[Said],
     rounds: PrivateRounds,
     grid: Grid,

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from flwr.serverapp import Grid
 from pydantic import BaseModel
@@ -21,7 +21,7 @@ from trodden.privacy.shortfall import find_shortfall
 from trodden.privacy.stream import RandomStream
 from trodden.run import Round, Run, check_destination
 from trodden_server.accounts import Accounts
-from trodden_server.app import ROAD_COSTS, Job, Said, Trained
+from trodden_server.app import ROAD_COSTS, Job, Outcome
 from trodden_server.home import ServerHome
 from trodden_server.link import open_link
 from trodden_server.offer import describe_map, store_map
@@ -58,7 +58,7 @@ def train(
     return train_job(ROAD_COSTS, home, out, unfinished=unfinished, on_round=on_round)
 
 
-def train_job(
+def train_job[Trained, Said: Outcome](
     job: Job[Trained, Said],
     home: ServerHome,
     out: Path,
@@ -91,7 +91,7 @@ def train_job(
     return trained
 
 
-def _begin(job: Job[Trained, Said], home: ServerHome, config: Config, folder: Path) -> None:
+def _begin(job: Job[Any, Any], home: ServerHome, config: Config, folder: Path) -> None:
     settings, devices = home.settings, len(home.enrolled().keys)
     layers = settings.layers.within(home.folder)
     offer, paths = describe_map(home.folder / settings.map, home.training.mode, layers)
@@ -118,7 +118,7 @@ def _begin(job: Job[Trained, Said], home: ServerHome, config: Config, folder: Pa
         write_private(draft / "terms.json", terms.model_dump_json(indent=2).encode())
 
 
-def _run_rounds(
+def _run_rounds[Trained, Said: Outcome](
     job: Job[Trained, Said],
     home: ServerHome,
     terms: _Terms,

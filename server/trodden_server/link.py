@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.proto.fleet_pb2 import (
@@ -38,7 +38,6 @@ from trodden.serving import listen, quiet_server
 from trodden_server.home import Enrolled, ServerHome
 from trodden_server.link_state import LinkGrid, LinkState
 
-_Asked = TypeVar("_Asked", PullMessagesRequest, PushMessagesRequest)
 _BODY_TIMEOUT_S = 60.0
 
 
@@ -132,7 +131,9 @@ class _Routes:
             self._state.deactivate_node(device)
         return hung_up not in done
 
-    async def _authenticated(self, request: Request, kind: type[_Asked]) -> _Asked:
+    async def _authenticated[Asked: (PullMessagesRequest, PushMessagesRequest)](
+        self, request: Request, kind: type[Asked]
+    ) -> Asked:
         size = request.headers.get("content-length", "")
         if not size.isdecimal() or "transfer-encoding" in request.headers:
             raise HTTPException(411)

@@ -67,5 +67,5 @@ def margins(
     deviations = {name: np.std([draw[name] for draw in draws], ddof=1) for name in draws[0]}
     if len(streets.way_key):
         by_way = [streets.by_way(error[-streets.size :]) for error in errors]
-        deviations["streets"] = np.std(by_way)
+        deviations["streets"] = np.float64(np.std(by_way))
     return {name: round(float(value), 5) for name, value in deviations.items()}

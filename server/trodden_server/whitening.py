@@ -31,8 +31,8 @@ class Probe(NamedTuple):
     """How the log costs of random trips' alternatives vary. A Fisher matrix is X^T X of these."""
 
     in_features: Floats  # (alternatives, features)
-    in_log_edge_costs: "csr_array[np.float64]"  # (alternatives, edges)
-    in_log_turn_costs: "csr_array[np.float64]"
+    in_log_edge_costs: csr_array[np.float64]  # (alternatives, edges)
+    in_log_turn_costs: csr_array[np.float64]
 
 
 def probe(compiled: Map, weights: Floats, pairs: tuple[Snaps, Snaps]) -> Probe:
@@ -54,8 +54,8 @@ def probe(compiled: Map, weights: Floats, pairs: tuple[Snaps, Snaps]) -> Probe:
 
 
 def _in_log_costs(
-    in_costs: "csr_array[np.float64]", used: Ints, cost_s: Floats
-) -> "csr_array[np.float64]":
+    in_costs: csr_array[np.float64], used: Ints, cost_s: Floats
+) -> csr_array[np.float64]:
     column = used[in_costs.indices]
     entries = in_costs.data * cost_s[column], column, in_costs.indptr
     return csr_array(entries, shape=(in_costs.shape[0], len(cost_s)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, TypeAlias
+from typing import Any
 
 from trodden.errors import InputError
 from trodden.maps import Map
@@ -60,4 +60,4 @@ class OnRay:
             yield grid
 
 
-Engine: TypeAlias = InProcess | OnRay
+type Engine = InProcess | OnRay

@@ -162,7 +162,13 @@ def _group(values: Floats, unit: Ints) -> Group:
     means = [sums @ times / (counts @ times) for times in draws]
     low, high = np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
     found = iter(
-        map(Estimate, (sums.sum(axis=1) / len(unit)).tolist(), low.tolist(), high.tolist())
+        map(
+            Estimate,
+            (sums.sum(axis=1) / len(unit)).tolist(),
+            low.tolist(),
+            high.tolist(),
+            strict=True,
+        )
     )
     scores = {router: {measure: next(found) for measure in MEASURES} for router in ROUTER_LABELS}
     return Group(len(unit), scores)

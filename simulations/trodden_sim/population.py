@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
@@ -20,11 +19,9 @@ Tracks = str | Path | pd.DataFrame | Mapping[str, Fixes]
 
 # People are cut together up to about this many fixes, which still fit the processor's cache.
 _FIXES_AT_ONCE = 50_000
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
 
 
-def on_all_cores(work: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
+def on_all_cores[In, Out](work: Callable[[In], Out], items: Iterable[In]) -> list[Out]:
     """`map` on threads, for work that is mostly in kernels."""
     with ThreadPoolExecutor(usable_cores()) as pool:
         return list(pool.map(work, items))

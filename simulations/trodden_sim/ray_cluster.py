@@ -28,7 +28,6 @@ _QUIET = {
     "RAY_USAGE_STATS_REPORT_URL": "",  # Some clusters would still report that reporting is off.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # Only to spare the user a tip about GPUs.
 }
 _SWITCHES = "ENABLE_RAY_CLUSTER", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
 _CONNECT_S = 10.0

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
 from trodden.roads.profile import load_profile
 from trodden.run import check_destination
-from trodden_server.app import Job, Said, Trained
+from trodden_server.app import Job, Outcome
 from trodden_server.premises import read_premises
 from trodden_sim.checkpoint import Checkpoint, digest_inputs, open_checkpoint
 from trodden_sim.engines import Engine
@@ -27,24 +27,22 @@ from trodden_sim.federation import Operator
 from trodden_sim.shard import TaskMaker
 
 _WITH_VECTORS = {stage.message_type for stage in Stage if stage.carries_vector}
-# What one device holds: a tuple of arrays.
-_Person = TypeVar("_Person", bound=Iterable[Any])
 
 
 class TooFewPeopleWarning(UserWarning):
     """The noise will drown most of what these people could teach."""
 
 
-class SimulatedJob(Generic[Trained, Said, _Person]):
-    """A job and its people, read and checked but not yet trained on."""
+class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
+    """A job and its people, read and checked but not yet trained on. A person is some arrays."""
 
     def __init__(
         self,
         job: Job[Trained, Said],
         make_tasks: TaskMaker,
-        roads: "Map | MapSource",
+        roads: Map | MapSource,
         config: Config,
-        read: Callable[[Map], list[_Person]],
+        read: Callable[[Map], list[Person]],
     ) -> None:
         self._job, self._make_tasks = job, make_tasks
         self.config = config = job.settings(config)
@@ -73,7 +71,7 @@ class SimulatedJob(Generic[Trained, Said, _Person]):
 
     def _run(
         self, on_progress: Callable[[float], None], out: str | Path | None, engine: Engine
-    ) -> tuple[Trained, list[_Person]]:
+    ) -> tuple[Trained, list[Person]]:
         """The result, saved as `out` if that is given, and the people who were held out."""
         if not out:
             return self._rounds(Checkpoint.in_memory(), engine, on_progress)
@@ -86,7 +84,7 @@ class SimulatedJob(Generic[Trained, Said, _Person]):
 
     def _rounds(
         self, checkpoint: Checkpoint, engine: Engine, on_progress: Callable[[float], None]
-    ) -> tuple[Trained, list[_Person]]:
+    ) -> tuple[Trained, list[Person]]:
         config, results = self.config, list[Trained]()
         people, held_out = self._split(checkpoint.split if config.seed is None else config.seed)
         schedule = plan_schedule(config, len(people), self._length)
@@ -109,7 +107,7 @@ class SimulatedJob(Generic[Trained, Said, _Person]):
             app(grid, grid.context())
         return results[0], held_out
 
-    def _split(self, seed: int) -> tuple[list[_Person], list[_Person]]:
+    def _split(self, seed: int) -> tuple[list[Person], list[Person]]:
         """Those who train, and those who are held out."""
         order = np.random.default_rng(seed).permutation(len(self._people))
         held_out, people = (

@@ -39,7 +39,7 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
     """The people of a simulation, read and checked but not yet trained on."""
 
     def __init__(
-        self, roads: "Map | MapSource", tracks: Tracks, config: Config, *, cache: Path | None = None
+        self, roads: Map | MapSource, tracks: Tracks, config: Config, *, cache: Path | None = None
     ) -> None:
         def read(compiled: Map) -> list[Trips]:
             return read_trips(tracks, compiled.roads, config, cache=cache)
@@ -75,7 +75,7 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
 
 
 def simulate(
-    roads: "Map | MapSource",
+    roads: Map | MapSource,
     tracks: Tracks,
     config: Config = Config(),
     *,

@@ -120,7 +120,8 @@ def can_join_without_token():
 def attempts_to_leave():
     """In a namespace with only loopback, the kernel counts each one as a packet with no route."""
     names, counts = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
-    return int(counts[names.index("OutNoRoutes")])
+    of_six = dict(map(str.split, Path("/proc/net/snmp6").read_text().splitlines()))
+    return int(counts[names.index("OutNoRoutes")]) + int(of_six["Ip6OutNoRoutes"])
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Fixes(NamedTuple):
     mode: Ints
     track: Ints  # Fixes with different numbers are never joined into one trip
 
-    def take(self, rows: Ints | Bools | slice) -> "Fixes":
+    def take(self, rows: Ints | Bools | slice) -> Fixes:
         """Some of the fixes, in the order given."""
         return Fixes._make(column[rows] for column in self)
 

@@ -37,15 +37,15 @@ class Trail(NamedTuple):
         """Run i is the rows `first[i]` up to `first[i + 1]`."""
         return np.append(np.flatnonzero(self.begins), len(self.begins))
 
-    def take(self, rows: Ints | Bools) -> "Trail":
+    def take(self, rows: Ints | Bools) -> Trail:
         return Trail._make(column[rows] for column in self)
 
-    def without(self, is_dropped: Bools, reason: Drop, drops: Drops) -> "Trail":
+    def without(self, is_dropped: Bools, reason: Drop, drops: Drops) -> Trail:
         """Drop rows, and cut the runs there."""
         drops[reason] += int(self.weight[is_dropped].sum())
         return self._replace(begins=self.begins | np.roll(is_dropped, 1)).take(~is_dropped)
 
-    def without_runs(self, is_dropped: Bools, reason: Drop, drops: Drops) -> "Trail":
+    def without_runs(self, is_dropped: Bools, reason: Drop, drops: Drops) -> Trail:
         return self.without(np.repeat(is_dropped, np.diff(self.first)), reason, drops)
 
 

@@ -40,7 +40,7 @@ class Trips(NamedTuple):
     def size(self) -> int:
         return len(self.first) - 1
 
-    def take(self, trips: Ints) -> "Trips":
+    def take(self, trips: Ints) -> Trips:
         """Some of the trips, in the order given."""
         counts = np.diff(self.first)[trips]
         rows = ranges(self.first[trips], counts)

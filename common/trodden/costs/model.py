@@ -70,9 +70,11 @@ class CostModel(torch.nn.Module):
         parts = max(counts) // _ROWS_AT_ONCE + 1
         rows = zip(*(np.array_split(np.arange(count), parts) for count in counts), strict=True)
         pieces = zip(*(self(_tensor(weights), edges, turns) for edges, turns in rows), strict=True)
-        return list(map(Costs, *(torch.cat(piece).T.contiguous().numpy() for piece in pieces)))
+        return list(
+            map(Costs, *(torch.cat(piece).T.contiguous().numpy() for piece in pieces), strict=True)
+        )
 
-    def linearise(self, weights: Floats, edges: Ints, turns: Ints) -> "Linearised":
+    def linearise(self, weights: Floats, edges: Ints, turns: Ints) -> Linearised:
         """The costs of some edges and turns, ready to carry slopes back to the weights."""
         leaf = _tensor(weights).requires_grad_()
         with torch.enable_grad():
@@ -102,5 +104,5 @@ def _bounded_exp(exponent: torch.Tensor) -> torch.Tensor:
     return exponent.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).exp()
 
 
-def _tensor(array: "np.ndarray[Any, Any]") -> torch.Tensor:
+def _tensor(array: np.ndarray[Any, Any]) -> torch.Tensor:
     return torch.from_numpy(array.astype(np.float32, copy=not array.flags.writeable))

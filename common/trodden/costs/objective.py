@@ -55,7 +55,7 @@ class Choices:
 
     def cost_s(self, costs: Costs) -> Floats:
         """The cost of each alternative, from those of `edges` and `turns` in each context."""
-        of_edges_s, of_turns_s = map(_by_route, self._uses, costs)
+        of_edges_s, of_turns_s = map(_by_route, self._uses, costs, strict=True)
         return _LEAST_COST_S + of_edges_s + of_turns_s
 
     def first_offered(self) -> Ints:
@@ -80,7 +80,7 @@ class Choices:
         """Carry slopes in the alternatives' costs back to `edges` and `turns`, over all trips."""
         return Costs(*(_by_column(use, slopes) for use in self._uses))
 
-    def deviations(self, costs: Costs, temperature: float) -> "list[csr_array[np.float64]]":
+    def deviations(self, costs: Costs, temperature: float) -> list[csr_array[np.float64]]:
         """How each alternative's log cost moves with `edges` and `turns`, less its trip's mean.
 
         Rows are weighed so that X^T X is the covariance under the model's choice, per trip.

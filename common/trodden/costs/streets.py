@@ -46,13 +46,13 @@ class StreetTerms(NamedTuple):
         found = _places(way[roads.turns.from_edge] * base + way[roads.turns.to_edge], pairs)
         return np.append(1 + self.of_ways + row, 0).astype(np.int32)[found, None]
 
-    def incidence(self, term: Ints) -> "csr_array[np.float64]":
+    def incidence(self, term: Ints) -> csr_array[np.float64]:
         """From `of_edges` or `of_turns`: 1 where a row has a term, shape (rows, terms)."""
         row, slot = np.nonzero(term)
         entries = np.ones(len(row)), (row, term[row, slot] - 1)
         return csr_array(entries, shape=(len(term), self.size))
 
-    def only(self, kept: Ints) -> "StreetTerms":
+    def only(self, kept: Ints) -> StreetTerms:
         """Some of the terms, given by their rising places from 0, and numbered anew."""
         number = np.zeros(self.size + 1, np.int32)
         number[kept + 1] = 1 + np.arange(len(kept))

@@ -27,7 +27,7 @@ class Lessons(NamedTuple):
     def size(self) -> int:
         return len(self.row)
 
-    def take(self, which: Tensor | slice) -> "Lessons":
+    def take(self, which: Tensor | slice) -> Lessons:
         asked = type(self.asked)(*(column[which] for column in self.asked))
         return Lessons(asked, self.truth[which], self.row[which])
 

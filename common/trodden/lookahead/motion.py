@@ -69,13 +69,13 @@ class Frames(NamedTuple):
     axes: Offsets  # (n, 3): the direction ahead, plus i times the direction to the left
 
     @classmethod
-    def facing_east(cls, origin: Floats) -> "Frames":
+    def facing_east(cls, origin: Floats) -> Frames:
         x, y, z = origin.T / EARTH_RADIUS_M
         ring = np.hypot(x, y)
         axes = np.stack([-y - 1j * z * x, x - 1j * z * y, 1j * ring**2], axis=1)
         return cls(origin, axes / ring[:, None])
 
-    def facing(self, offset: Offsets) -> "Frames":
+    def facing(self, offset: Offsets) -> Frames:
         """Turned so that an offset in each frame points ahead. An offset of 0 turns nothing."""
         return Frames(self.origin, self.axes * np.exp(-1j * np.angle(offset))[:, None])
 

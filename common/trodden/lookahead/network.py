@@ -65,7 +65,7 @@ class Network(nn.Module):
         self.bridge = _Head(known + questions.BRIDGE_FACTS, questions.BRIDGE_GUIDES)
 
     @classmethod
-    def of(cls, weights: Floats) -> "Network":
+    def of(cls, weights: Floats) -> Network:
         """A network with the given weights."""
         network = cls()
         nn.utils.vector_to_parameters(

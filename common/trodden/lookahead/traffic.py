@@ -121,7 +121,7 @@ class Traffic:
         """Only a bridge needs it."""
         return self.map.router(starting_costs(self._roads))
 
-    def routes_between(self, origin: Floats, destination: Floats) -> "Timetable":
+    def routes_between(self, origin: Floats, destination: Floats) -> Timetable:
         """The cheapest route for each pair of points."""
         roads = self._roads
         ends = (

@@ -28,7 +28,7 @@ class Box(NamedTuple):
         height = math.sin(math.radians(self.north)) - math.sin(math.radians(self.south))
         return (EARTH_RADIUS_M / 1000) ** 2 * math.radians(width) * height
 
-    def halves(self) -> list["Box"]:
+    def halves(self) -> list[Box]:
         """Itself, or its parts on each side of the 180th meridian."""
         if self.west <= self.east:
             return [self]

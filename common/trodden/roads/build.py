@@ -36,7 +36,7 @@ SHORTEST_EDGE_M = 0.01
 
 
 def build_roads(
-    extract: Extract, elevation: Sequence[Path] = (), columns: "WayColumns | None" = None
+    extract: Extract, elevation: Sequence[Path] = (), columns: WayColumns | None = None
 ) -> Roads:
     """The network of an extract that has at least one usable way."""
     names = {"": 0}
@@ -186,7 +186,7 @@ def _reach_of_main_networks(turns: Turns) -> tuple[Bools, Bools]:
     component = connected_components(graph, connection="strong")[1]
     sizes = np.bincount(component)
     members = np.unique(component, return_index=True)[1]
-    main = members[sizes >= min(MAIN_NETWORK_EDGES, sizes.max())]
+    main = members[sizes >= min(MAIN_NETWORK_EDGES, int(sizes.max()))]
     return (
         np.isfinite(dijkstra(graph.T, indices=main, min_only=True)),
         np.isfinite(dijkstra(graph, indices=main, min_only=True)),

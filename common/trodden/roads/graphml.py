@@ -15,7 +15,7 @@ MOST_BYTES = 512 << 20
 _FAULTS = ParseError, expat.ExpatError, nx.NetworkXError, ValueError, LookupError, TypeError
 
 
-def read_graphml(path: Path) -> "nx.Graph[Any]":
+def read_graphml(path: Path) -> nx.Graph[Any]:
     """Values stay as the file has them: `graph_ways` reads lists and geometry from text."""
     try:
         if path.stat().st_size > MOST_BYTES:

@@ -48,10 +48,10 @@ class _Arc(NamedTuple):
     tags: dict[str, str]
     attributes: Attributes
 
-    def turned(self) -> "_Arc":
+    def turned(self) -> _Arc:
         return _Arc(self.head, self.tail, self.inner[::-1], turned(self.tags), self.attributes)
 
-    def with_oneway(self, oneway: str) -> "_Arc":
+    def with_oneway(self, oneway: str) -> _Arc:
         if self.tags.get("oneway") == "reversible":
             return self
         return self._replace(tags=self.tags | {"oneway": oneway})
@@ -111,7 +111,7 @@ def _node_places(graph: Graph) -> dict[Hashable, _Place]:
     for node, data in graph.nodes(data=True):
         try:
             rows.append((float(data[east]), float(data[north])))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise InputError(
                 f"{_name(graph)} has no coordinates for node {node!r}. "
                 "Give every node the numbers x and y, or lon and lat."

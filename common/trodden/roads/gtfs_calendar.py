@@ -63,7 +63,7 @@ def _typical_day(traffic: Floats) -> int:
     return int(busy[np.argsort(traffic[busy], kind="stable")[len(busy) // 2]])
 
 
-def repeats(feed: Feed, trip_ids: "pd.Index[str]") -> Floats:
+def repeats(feed: Feed, trip_ids: pd.Index[str]) -> Floats:
     """The daytime departures of each trip that frequencies.txt lists, and NaN for the others."""
     columns = ["trip_id", "start_time", "end_time", "headway_secs"]
     table = feed.table("frequencies.txt", columns, key=2)

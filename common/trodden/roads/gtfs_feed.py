@@ -121,12 +121,12 @@ def _members(path: Path, sizes: dict[str, int]) -> dict[str, str]:
     return members
 
 
-def ids(table: Table, column: str) -> "pd.Index[str]":
+def ids(table: Table, column: str) -> pd.Index[str]:
     """A column of names, to look rows up by."""
     return pd.Index(table.text(column))
 
 
-def rows_in(known: "pd.Index[str]", table: Table, column: str) -> Ints:
+def rows_in(known: pd.Index[str], table: Table, column: str) -> Ints:
     """Where each cell is among the known ids, or -1."""
     return np.asarray(known.get_indexer(ids(table, column)))
 

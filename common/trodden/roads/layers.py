@@ -46,7 +46,7 @@ class Layers(BaseModel):
         }
 
 
-def fit_profile(profile: Profile, layers: Layers, columns: "WayColumns | None") -> Profile:
+def fit_profile(profile: Profile, layers: Layers, columns: WayColumns | None) -> Profile:
     """Without the slopes if there is no elevation, and with a feature for each new column."""
     if profile.mode == "transit" and not layers.gtfs:
         raise InputError("Mode transit needs its lines. Give a GTFS feed with --gtfs.")

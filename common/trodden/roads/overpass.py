@@ -47,7 +47,7 @@ def server_host(server: str) -> str:
         url = httpx.URL(server)
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 1 << 16:
             return url.host
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         pass
     raise InputError(f"The server is not an http or https address. {_ADDRESS}")
 
@@ -107,7 +107,7 @@ def fetch_map(
     return found
 
 
-def _download(server: str, host: str, text: str) -> Generator[bytes, None, None]:
+def _download(server: str, host: str, text: str) -> Generator[bytes]:
     timeout = httpx.Timeout(SILENCE_SECONDS, connect=_CONNECT_SECONDS)
     deadline, size = time.monotonic() + MOST_SECONDS, 0
     try:

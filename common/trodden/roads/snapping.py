@@ -27,28 +27,28 @@ class Snaps(NamedTuple):
         """How far each point is from its nearest place; infinite where it has none."""
         return _least(self.first, self.distance_m)
 
-    def take(self, points: Ints) -> "Snaps":
+    def take(self, points: Ints) -> Snaps:
         """The places of some of the points, in the order given."""
         counts = np.diff(self.first)[points]
         rows = ranges(self.first[points], counts)
         return self.rows(offsets(counts), rows)
 
-    def rows(self, first: Ints, rows: Ints | Bools) -> "Snaps":
+    def rows(self, first: Ints, rows: Ints | Bools) -> Snaps:
         """Some of the places, as those of other points."""
         columns = self.edge[rows], self.share[rows], self.distance_m[rows], self.piece[rows]
         return Snaps(first, *columns)
 
-    def where(self, is_kept: Bools) -> "Snaps":
+    def where(self, is_kept: Bools) -> Snaps:
         """The same points, with only some of their places."""
         first = offsets(is_kept.astype(np.int64))[self.first]
         return self.rows(first, is_kept)
 
-    def nearest(self, slack_m: float) -> "Snaps":
+    def nearest(self, slack_m: float) -> Snaps:
         """Each point's nearest place, and those at most so much further away."""
         reach_m = np.repeat(self.nearest_m() + slack_m, np.diff(self.first))
         return self.where(self.distance_m <= reach_m)
 
-    def replaced(self, points: Ints, others: "Snaps") -> "Snaps":
+    def replaced(self, points: Ints, others: Snaps) -> Snaps:
         """With the places of some points exchanged for those of as many others."""
         chosen = np.arange(len(self.first) - 1)
         chosen[points] = len(chosen) + np.arange(len(points))

@@ -17,16 +17,14 @@ if TYPE_CHECKING:
     from trodden.roads.way_columns import WayColumns
 
 
-def read_roads(
-    source: "str | Path | networkx.Graph[Any]", profile: Profile, layers: Layers
-) -> Roads:
+def read_roads(source: str | Path | networkx.Graph[Any], profile: Profile, layers: Layers) -> Roads:
     """The network of an OSM file, a GraphML file or a graph."""
     columns = read_columns(layers)
     extract = read_extract(source, profile, layers, columns)
     return build_roads(extract, layers.files()["elevation"], columns)
 
 
-def read_columns(layers: Layers) -> "WayColumns | None":
+def read_columns(layers: Layers) -> WayColumns | None:
     """The user's own columns, if there are any. This also checks that each layer's files exist."""
     if not (paths := layers.files()["way_columns"]):
         return None
@@ -36,10 +34,10 @@ def read_columns(layers: Layers) -> "WayColumns | None":
 
 
 def read_extract(
-    source: "str | Path | networkx.Graph[Any]",
+    source: str | Path | networkx.Graph[Any],
     profile: Profile,
     layers: Layers,
-    columns: "WayColumns | None",
+    columns: WayColumns | None,
 ) -> Extract:
     """The ways and lines that a network is built from."""
     extract = Extract(fit_profile(profile, layers, columns))
@@ -62,7 +60,7 @@ def read_extract(
     return extract
 
 
-def _read_graph(source: "str | Path | networkx.Graph[Any]", extract: Extract) -> None:
+def _read_graph(source: str | Path | networkx.Graph[Any], extract: Extract) -> None:
     from trodden.roads.graphs import graph_nodes, graph_ways, read_graphml
 
     graph = read_graphml(Path(source)) if isinstance(source, str | Path) else source

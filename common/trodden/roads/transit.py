@@ -106,5 +106,5 @@ def _on_main_networks(extract: Extract) -> Ints:
     graph = adjacency(len(ids), node, node[begin]).astype(np.float64)
     part = connected_components(graph, directed=False)[1][node]
     sizes = np.bincount(part)
-    is_main = sizes[part] >= min(2 * MAIN_NETWORK_EDGES, sizes.max())
+    is_main = sizes[part] >= min(2 * MAIN_NETWORK_EDGES, int(sizes.max()))
     return np.flatnonzero(is_main & np.repeat(passage == Passage.STREET, counts))

@@ -1,7 +1,7 @@
 """The alternative routes that one outer loop learns from."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -48,8 +48,8 @@ def perturbed_routes(
     pairs: tuple[Snaps, Snaps],
 ) -> list[Routes]:
     """What `perturbed_routers` would find for some pairs, without keeping them all at once."""
-    waiting, offers = _with_perturbed(compiled, costs, count, spread, rng), []
-    while batch := list(islice(waiting, sets_at_once(compiled.hierarchy))):
+    sets, offers = _with_perturbed(compiled, costs, count, spread, rng), []
+    for batch in batched(sets, sets_at_once(compiled.hierarchy), strict=False):
         offers += [router.between(*pairs) for router in compiled.routers(batch)]
     return offers
 

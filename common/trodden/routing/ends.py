@@ -18,7 +18,7 @@ class Ends(NamedTuple):
     starts: Snaps
     stops: Snaps
 
-    def take(self, pairs: Ints) -> "Ends":
+    def take(self, pairs: Ints) -> Ends:
         """Some of the pairs, in the order given."""
         return Ends(self.starts.take(pairs), self.stops.take(pairs))
 

@@ -82,7 +82,7 @@ def customize(hierarchy: Hierarchy, turns: Turns, costs: Sequence[Costs]) -> lis
     _gather(first, head, rows, origin, shift, width, begins, starts, *arcs)
     return [
         Metric(edge_ticks[lane], turn_ticks[lane], starts[lane], *(each[part] for each in arcs))
-        for lane, part in enumerate(map(slice, begins, begins[1:]))
+        for lane, part in enumerate(map(slice, begins[:-1], begins[1:], strict=True))
     ]
 
 

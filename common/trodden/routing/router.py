@@ -26,7 +26,7 @@ _this_thread = threading.local()
 
 def usable_cores() -> int:
     """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Router:
@@ -84,12 +84,11 @@ class Router:
 def routers_for(roads: Roads, hierarchy: Hierarchy, costs: Iterable[Costs]) -> list[Router]:
     """One for each set of costs. What cannot share vector lanes is spread over the cores."""
 
-    def made(batch: list[Costs]) -> list[Router]:
+    def made(batch: Sequence[Costs]) -> list[Router]:
         metrics = customize(hierarchy, roads.turns, batch)
         return [Router(roads, hierarchy, *each) for each in zip(batch, metrics, strict=True)]
 
-    waiting, size = iter(costs), sets_at_once(hierarchy)
-    batches = list(iter(lambda: list(itertools.islice(waiting, size)), []))
+    batches = list(itertools.batched(costs, sets_at_once(hierarchy), strict=False))
     if len(batches) == 1:
         return made(batches[0])
     with ThreadPoolExecutor(usable_cores()) as pool:

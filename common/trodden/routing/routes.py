@@ -22,7 +22,7 @@ class Routes(NamedTuple):
     def found(self) -> Bools:
         return self.first[1:] > self.first[:-1]
 
-    def take(self, routes: Ints) -> "Routes":
+    def take(self, routes: Ints) -> Routes:
         """Some of the routes, in the order given."""
         starts = self.first[routes]
         counts = self.first[routes + 1] - starts

@@ -23,15 +23,15 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self.frame
 
-    def with_frame(self, frame: pd.DataFrame) -> "Table":
+    def with_frame(self, frame: pd.DataFrame) -> Table:
         """Other rows or columns of the same file."""
         return Table(self.name, frame, self.row_word)
 
-    def text(self, column: str) -> "pd.Series[str]":
+    def text(self, column: str) -> pd.Series[str]:
         """Without the space around it; empty where the cell is."""
         return self.frame[column].astype("str").fillna("").str.replace("\0", "").str.strip()
 
-    def filled(self, column: str) -> "pd.Series[str]":
+    def filled(self, column: str) -> pd.Series[str]:
         """As `text`, but missing where the cell is blank or has a word such as NULL."""
         text = self.text(column)
         return text.mask(text.str.lower().isin(_EMPTY))
@@ -40,7 +40,7 @@ class Table:
         """Blank, or a word for no value."""
         return self.filled(column).isna().to_numpy()
 
-    def labels(self, column: str) -> "pd.Series[str]":
+    def labels(self, column: str) -> pd.Series[str]:
         """Text as a name: accents in one form, and 7 for the 7.0 that a spreadsheet made of it."""
         return (
             self.text(column).str.normalize("NFC").str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
@@ -70,7 +70,7 @@ class Table:
             raise self.fault(int(is_wrong.argmax()), column, problem)
 
 
-def to_numbers(text: "pd.Series[str]") -> Floats:
+def to_numbers(text: pd.Series[str]) -> Floats:
     """Text that is known to hold numbers, or to be missing."""
     numbers = text.str.replace(",", ".").astype("float64[pyarrow]")
     return numbers.to_numpy(np.float64, na_value=np.nan)

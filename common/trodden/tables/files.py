@@ -43,7 +43,7 @@ class Header(NamedTuple):
         """Whether one of the sets of columns is all there."""
         return any(self.found.keys() >= set(choice) for choice in choices)
 
-    def with_others(self) -> "Header":
+    def with_others(self) -> Header:
         """The same, with every other column that has a name."""
         found, repeated = dict(self.found), list(self.repeated)
         for position, cell in enumerate(self.cells):

@@ -142,7 +142,7 @@ def _counted_s(table: Table, column: str, numbers: Floats, *, is_start: bool) ->
     return times_s
 
 
-def _both_readings_s(text: "pd.Series[str]") -> tuple[Floats, Floats]:
+def _both_readings_s(text: pd.Series[str]) -> tuple[Floats, Floats]:
     """With the day first and with the month first. NaN where a reading is impossible."""
     found = pc.extract_regex(pa.array(text.str.lower().str.replace("\n", " ")), _SPELLED)
     parts = pa.table(found).to_pandas()
@@ -185,6 +185,6 @@ def _date_s(date: str, *spellings: str) -> float:
     return np.nan
 
 
-def _seconds(times: "pd.Series[pd.Timestamp]") -> Floats:
+def _seconds(times: pd.Series[pd.Timestamp]) -> Floats:
     since = times.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
     return np.asarray(since / np.timedelta64(1, "s"))

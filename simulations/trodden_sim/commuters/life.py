@@ -117,7 +117,7 @@ class _Person:
 
     def _go_out(self, outing: Outing) -> None:
         if any(visit.goal == ELSEWHERE for visit in outing.visits):
-            self._goals[ELSEWHERE] = self._rng.choice(self._spots)
+            self._goals[ELSEWHERE] = self._spots[self._rng.choice(len(self._spots))]
             self._parking[ELSEWHERE] = self._parking_near(self._goals[ELSEWHERE])
         visits = [*outing.visits, Visit("home", 0.0)]
         points = [self._goals[goal] for goal in ("home", *(visit.goal for visit in visits))]

@@ -30,7 +30,7 @@ class Course(NamedTuple):
     halt_s: Floats
     step: Ints  # See `Shapes`
 
-    def take(self, points: slice) -> "Course":
+    def take(self, points: slice) -> Course:
         return Course._make(column[points] for column in self)
 
 

@@ -37,7 +37,7 @@ class LookaheadSimulation(SimulatedJob[LookaheadModel, Progress, Motion]):
     """The people of a simulation, read and checked but not yet trained on."""
 
     def __init__(
-        self, roads: "Map | MapSource", tracks: Tracks, config: Config, *, cache: Path | None = None
+        self, roads: Map | MapSource, tracks: Tracks, config: Config, *, cache: Path | None = None
     ) -> None:
         def read(compiled: Map) -> list[Motion]:
             return read_motion(tracks, compiled.roads, config, cache=cache)
@@ -57,7 +57,7 @@ class LookaheadSimulation(SimulatedJob[LookaheadModel, Progress, Motion]):
 
 
 def train_lookahead(
-    roads: "Map | MapSource",
+    roads: Map | MapSource,
     tracks: Tracks,
     config: Config = Config(),
     *,

@@ -29,7 +29,7 @@ class Regions(NamedTuple):
     along_m: Floats  # The two radii
     across_m: Floats
 
-    def take(self, rows: Ints | slice) -> "Regions":
+    def take(self, rows: Ints | slice) -> Regions:
         return Regions._make(column[rows] for column in self)
 
     def miss(self, truth: Floats) -> Floats:

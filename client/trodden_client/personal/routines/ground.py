@@ -96,7 +96,7 @@ class Ground:
         left, entered = self.from_edge(turns), self.graph.to_edge[turns]
         before = head[left] - np.sign(head[left] - tail[left])
         after = tail[entered] + np.sign(head[entered] - tail[entered])
-        return self._point_id[np.stack([before, head[left], after], axis=1)]
+        return np.asarray(self._point_id[np.stack([before, head[left], after], axis=1)])
 
     def turns_at(self, nodes: Ints) -> Ints:
         """Every turn that is made at one of some OSM nodes."""

@@ -102,7 +102,7 @@ def find_journeys(log: Fixes) -> list[Journey]:
 def _spans(log: Fixes, trail: Trail) -> list[tuple[int, int]]:
     """The first and last row of each journey: runs of movement, joined across mere waits."""
     row, spans, last = np.searchsorted(log.time_s, trail.time_s), list[tuple[int, int]](), slice(0)
-    for run in map(slice, trail.first[:-1], trail.first[1:]):
+    for run in map(slice, trail.first[:-1], trail.first[1:], strict=True):
         if lengths(trail.point[run] - trail.point[run.start]).max() < _SHORTEST_JOURNEY_M:
             continue
         begin, end = int(row[run.start]), int(row[run.stop - 1])

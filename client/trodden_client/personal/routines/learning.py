@@ -180,7 +180,7 @@ def _counted(
         journeys=tuple(
             (trip.origin, trip.goal, trip.time_s[0]) for trip in trips if trip.origin != UNKNOWN
         ),
-        motion=tuple(map(_motion, USUAL_MOTION, by_means.values())),
+        motion=tuple(map(_motion, USUAL_MOTION, by_means.values(), strict=True)),
     )
 
 

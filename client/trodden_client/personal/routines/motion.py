@@ -43,7 +43,7 @@ def change_states(
         particle = particles[row]
         state = particle.state
         if not row or state != particles[row - 1].state:
-            rate = rates.rate[rates.first[state] : rates.first[state + 1]].sum()
+            rate = float(rates.rate[rates.first[state] : rates.first[state + 1]].sum())
             weight, heaviest, staying = 0.0, row, np.exp(-rate * step_s)
         if states.leg[state] != NO_LEG:
             away = squared_m(position(graph, particle), states.centre[state])

@@ -34,7 +34,7 @@ class Line(BaseModel):
 
 
 def answer_lines(
-    lines: BinaryIO, follower: Follower, routines: Routines, lookahead: "LookaheadStream | None"
+    lines: BinaryIO, follower: Follower, routines: Routines, lookahead: LookaheadStream | None
 ) -> Iterator[dict[str, Any]]:
     """For each line that is not empty, a belief or an `error`. A bad line changes nothing."""
     for number, text in enumerate(iter(lambda: lines.readline(LONGEST_LINE + 1), b""), 1):
@@ -51,7 +51,7 @@ def answer_lines(
 
 
 def _answer(
-    line: Line, follower: Follower, routines: Routines, lookahead: "LookaheadStream | None"
+    line: Line, follower: Follower, routines: Routines, lookahead: LookaheadStream | None
 ) -> dict[str, Any]:
     more: dict[str, Any] = {}
     if line.lat is not None and line.lon is not None:

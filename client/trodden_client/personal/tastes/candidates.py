@@ -135,7 +135,7 @@ def _alternatives(
     costs = (perturb(roads, tilt.under(each @ traits.basis), _PERTURBATION, rng) for each in tastes)
     offers: list[Routes] = []
     # A large map has no room for all the routers at once.
-    while batch := list(itertools.islice(costs, sets_at_once(run.map.hierarchy))):
+    for batch in itertools.batched(costs, sets_at_once(run.map.hierarchy), strict=False):
         offers += [router.between(*ends) for router in run.map.routers(batch)]
     return distinct(offers)
 

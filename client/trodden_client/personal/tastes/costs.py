@@ -28,7 +28,7 @@ class Tilt(NamedTuple):
         features = roads.edges.features, roads.turns.features
         return cls(run.costs_by_context[context], *features, penalties_s)
 
-    def only(self, edges: Ints, turns: Ints) -> "Tilt":
+    def only(self, edges: Ints, turns: Ints) -> Tilt:
         costs = Costs(self.costs.edge_s[edges], self.costs.turn_s[turns])
         return Tilt(costs, self.edge_features[edges], self.turn_features[turns], self.penalties_s)
 

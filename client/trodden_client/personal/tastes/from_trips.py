@@ -125,7 +125,9 @@ class TripLearner:
         for choices, scores, tilt in groups:
             costs, jacobians = tilt.under(taste @ basis), tilt.jacobians(taste @ basis)
             slopes = choices.slopes(choices.cost_s(costs), scores, TEMPERATURE, SHARPNESS)
-            gradient += np.concatenate(list(map(np.matmul, choices.on_parts(slopes), jacobians)))
+            gradient += np.concatenate(
+                list(map(np.matmul, choices.on_parts(slopes), jacobians, strict=True))
+            )
             deviations = zip(choices.deviations(costs, TEMPERATURE), jacobians, strict=True)
             spread = np.hstack([on_parts @ jacobian for on_parts, jacobian in deviations])
             fisher += len(choices) * spread.T @ spread

@@ -104,12 +104,13 @@ class Interview:
 
     def _of_reasons(self, people: _People, pairs: Ints) -> Floats:
         """What asking for the reason is expected to add to some comparisons on a usual day."""
-        savings, information = self.candidates.savings(people.tastes[:, 0], pairs), 0.0
+        savings = self.candidates.savings(people.tastes[:, 0], pairs)
+        information = np.zeros(len(pairs))
         for choice, sign in (("a", 1), ("b", -1)):
             chooses = people.rows[:, 0, pairs, CHOICES.index(choice)].T / _PEOPLE
             chances = reason_chances(sign * savings)
             information += chooses.sum(axis=-1) * information_in(chances, chooses)
-        return np.asarray(information)
+        return information
 
     def _follow_ups(self, answers: Answers) -> list[tuple[Question, float]]:
         """None after a skip, or for routes that are no longer at hand to be shown."""

@@ -118,8 +118,8 @@ class Hearing:
         self._used = used = np.r_[pair.used, len(traits.basis) + pair.used]
         self._root = np.linalg.cholesky(before.covariance[:, used][:, :, used])
         self._points = _standard_points(_POINTS, len(used))
-        leanings = before.mean[:, None, used] + self._points @ self._root.mT
-        leanings = leanings.astype(np.float32).reshape(-1, len(pair.used))
+        draws = before.mean[:, None, used] + self._points @ self._root.mT
+        leanings = draws.astype(np.float32).reshape(-1, len(pair.used))
         feelings = pair.feelings(_bent(leanings, before.spread[pair.used]))
         shape = len(PATTERNS), _POINTS, len(MODES)
         # From here on, the last two axes are the pattern and the point.

@@ -1,7 +1,6 @@
 """The server's side of one round: it relays keys and boxes, adds vectors and removes the masks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +11,6 @@ from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import keys, shamir, wire
 from trodden.privacy.secure_sum.stages import Stage, Turns
 from trodden.privacy.secure_sum.terms import Terms, agree
-
-_Content = TypeVar("_Content")
 
 
 class RoundFailedError(ProtocolError):
@@ -90,13 +87,13 @@ class SumServer:
                     self._cancel_pair_masks(dealer, secret)
             return self._total
 
-    def _accept(
+    def _accept[Content](
         self,
         stage: Stage,
         replies: Mapping[int, bytes],
         asked: Collection[int],
-        read: Callable[[int, bytes], _Content],
-    ) -> Iterator[tuple[int, _Content]]:
+        read: Callable[[int, bytes], Content],
+    ) -> Iterator[tuple[int, Content]]:
         for sender, reply in replies.items():
             if sender in asked:
                 try:
