@@ -1,4 +1,4 @@
-"""Which trips to learn from, the routes offered for them, and their scores. It loads no torch."""
+"""Which trips to learn from, the routes offered for them, and their scores."""
 
 from collections.abc import Sequence
 

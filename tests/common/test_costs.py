@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from scipy.special import logsumexp, softmax
 
 from trodden.costs.contexts import Contexts
@@ -70,6 +71,48 @@ def test_the_gradient_equals_finite_differences(town, problem, sharpness):
     for part in np.split(expected, [count, 2 * count]):
         assert np.count_nonzero(np.abs(part) > 0.01) > 10
     assert here.gradient(choices.on_parts(slopes)) == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.parametrize("spread", [0.2, 3.0])
+def test_costs_and_gradients_equal_autograds_with_exponents_clamped_or_not(town, spread):
+    roads, rng = town.roads, np.random.default_rng(0)
+    contexts = Contexts(timezone="UTC", conditions=("rain",))
+    streets, count = all_street_terms(roads), len(roads.profile.weight_names)
+    given = rng.normal(0, spread, 6 * count + streets.size)
+    weights, kinds = torch.tensor(given, requires_grad=True), len(roads.profile.edge_features)
+
+    def factor(exponent):
+        return exponent.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).exp()
+
+    def terms(rows):
+        return torch.cat([torch.zeros(1), weights[6 * count :]])[rows].sum(1, keepdim=True)
+
+    changes = torch.tensor(contexts.mixing) @ weights[count : 6 * count].view(5, count)
+    by_context = (weights[:count] + changes).T
+    on_edges, on_turns = (
+        torch.tensor(each.features).double() for each in (roads.edges, roads.turns)
+    )
+    penalties = torch.tensor([[turn.start_s] for turn in roads.profile.turn_features.values()])
+    expected = (
+        torch.tensor(starting_costs(roads).edge_s)[:, None]
+        * factor(on_edges @ by_context[:kinds] + terms(streets.of_edges(roads))),
+        on_turns
+        @ (penalties * factor(by_context[kinds:]))
+        * factor(terms(streets.of_turns(roads))),
+    )
+    in_costs = [
+        torch.tensor(rng.normal(size=each.shape)) / (1 + each.detach()) for each in expected
+    ]
+    (gradient,) = torch.autograd.grad(expected, weights, in_costs)
+
+    model = CostModel(roads, contexts, streets)
+    here = model.linearise(given, *(np.arange(len(each)) for each in expected))
+    whole = zip(*model.costs_by_context(given), strict=True)
+    for flat, rows, cost in zip(here.costs, whole, expected, strict=True):
+        assert flat == pytest.approx(cost.detach().numpy().ravel(), rel=1e-4)
+        assert np.array_equal(np.transpose(rows).ravel(), flat)
+    found = here.gradient(Costs(*(each.numpy().ravel() for each in in_costs)))
+    assert found == pytest.approx(gradient.numpy(), rel=1e-3, abs=1e-3)
 
 
 def test_the_fisher_matrix_is_the_covariance_of_the_rates_of_log_cost(town, problem):

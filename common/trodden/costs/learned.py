@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from trodden.arrays import Floats, Ints
 from trodden.costs.contexts import Contexts
+from trodden.costs.model import CostModel
 from trodden.costs.streets import StreetTerms
 from trodden.costs.values import Costs
 from trodden.maps import Map
@@ -70,9 +71,7 @@ class Model(BaseModel):
         return [in_order(part, profile) for part in (self.weights, *changes)]
 
     def costs_on(self, compiled: Map) -> list[Costs]:
-        """The costs in each context, on a map of the model's profile. This loads torch."""
-        from trodden.costs.model import CostModel
-
+        """The costs in each context, on a map of the model's profile."""
         weights = self._parts(compiled.roads.profile)
         terms, values = self._terms()
         model = CostModel(compiled.roads, self.contexts, terms)

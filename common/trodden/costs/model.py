@@ -1,4 +1,4 @@
-"""From weights to costs, as a torch module.
+"""The log-linear cost model: from weights to costs, and gradients back.
 
     edge cost = starting cost x exp(edge features . edge weights + the edge's street terms)
     turn cost = (sum over its features of starting penalty x exp(weight)) x exp(its street term)
@@ -8,10 +8,10 @@ contexts, then the street terms. All exponents are clamped, so any finite weight
 bounded costs.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from trodden.arrays import Floats, Ints
 from trodden.costs.contexts import Contexts
@@ -23,42 +23,42 @@ LARGEST_EXPONENT = 4.0
 _ROWS_AT_ONCE = 1 << 18
 
 
-class CostModel(torch.nn.Module):
+class Linearised(NamedTuple):
+    """`costs` are flat: each edge or turn has its contexts side by side.
+
+    `gradient` takes a function's gradient in those costs, and gives its gradient in the weights.
+    """
+
+    costs: Costs
+    gradient: Callable[[Costs], Floats]
+
+
+class _Forward(NamedTuple):
+    """Some edges or some turns. Arrays but the first two have a column for each context."""
+
+    features: Floats
+    terms: Ints
+    cost_s: Floats
+    in_sum: Floats  # The cost's derivative in its sum over features
+    in_term: Floats  # The cost's derivative in each of its street terms
+    in_weights: Floats  # (contexts, features): the derivative of what the sum takes of each feature
+
+
+class CostModel:
     """The costs of one map. Weights are an argument, so that devices can share one model."""
 
     def __init__(
         self, roads: Roads, contexts: Contexts = Contexts(), streets: StreetTerms = NO_STREETS
     ) -> None:
-        super().__init__()
-        self._edge_features = roads.edges.features
-        self._turn_features = roads.turns.features
+        self._features = roads.edges.features, roads.turns.features
         self._starting_edge_s = starting_costs(roads).edge_s.astype(np.float32)
-        self._starting_penalties_s = _tensor(starting_penalties_s(roads))
-        self._terms = (streets.of_edges(roads), streets.of_turns(roads)) if streets.size else None
-        self._mixing = _tensor(np.c_[np.ones(len(contexts.mixing)), contexts.mixing])
-        self._kinds = [self._edge_features.shape[1], self._turn_features.shape[1]]
-        self._parts = [self._mixing.shape[1] * sum(self._kinds), streets.size]
+        self._starting_penalties_s = starting_penalties_s(roads).astype(np.float32)
+        self._terms: list[Ints] = [np.zeros((len(each), 0), np.int32) for each in self._features]
+        if streets.size:
+            self._terms = [streets.of_edges(roads), streets.of_turns(roads)]
+        self._mixing = np.c_[np.ones(len(contexts.mixing)), contexts.mixing].astype(np.float32)
+        self._of_features = self._mixing.shape[1] * len(roads.profile.weight_names)
         self.contexts = len(self._mixing)
-
-    def forward(
-        self, weights: torch.Tensor, edges: Ints, turns: Ints
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """The costs of some edges and some turns, with a column for each context."""
-        of_features, of_streets = weights.split_with_sizes(self._parts)
-        by_context = self._mixing @ of_features.reshape(self._mixing.shape[1], -1)
-        edge_weights, turn_weights = by_context.split_with_sizes(self._kinds, dim=1)
-        exponent = _tensor(self._edge_features.take(edges, axis=0)) @ edge_weights.T
-        penalties_s = self._starting_penalties_s * _bounded_exp(turn_weights)
-        turn_s = _tensor(self._turn_features.take(turns, axis=0)) @ penalties_s.T
-        if self._terms is not None:
-            values = torch.nn.functional.pad(of_streets, (1, 0))
-            on_edges, on_turns = (
-                values.gather(0, torch.from_numpy(term.take(rows, axis=0).ravel()).long())
-                for term, rows in zip(self._terms, (edges, turns), strict=True)
-            )
-            exponent = exponent + on_edges[0::2, None] + on_edges[1::2, None]
-            turn_s = turn_s * _bounded_exp(on_turns[:, None])
-        return _tensor(self._starting_edge_s[edges, None]) * _bounded_exp(exponent), turn_s
 
     def costs(self, weights: Floats) -> Costs:
         """The plain costs of the whole map."""
@@ -66,43 +66,69 @@ class CostModel(torch.nn.Module):
 
     def costs_by_context(self, weights: Floats) -> list[Costs]:
         """The costs of the whole map in each context."""
-        counts = len(self._edge_features), len(self._turn_features)
-        parts = max(counts) // _ROWS_AT_ONCE + 1
-        rows = zip(*(np.array_split(np.arange(count), parts) for count in counts), strict=True)
-        pieces = zip(*(self(_tensor(weights), edges, turns) for edges, turns in rows), strict=True)
-        return list(
-            map(Costs, *(torch.cat(piece).T.contiguous().numpy() for piece in pieces), strict=True)
-        )
+        counts = [len(each) for each in self._features]
+        whole = [np.empty((self.contexts, count), np.float32) for count in counts]
+        pieces = max(counts) // _ROWS_AT_ONCE + 1
+        for rows in zip(*(np.array_split(np.arange(n), pieces) for n in counts), strict=True):
+            for cost_s, at, part in zip(whole, rows, self._forward(weights, *rows), strict=True):
+                cost_s[:, at] = part.cost_s.T
+        return list(map(Costs, *whole, strict=True))
 
     def linearise(self, weights: Floats, edges: Ints, turns: Ints) -> Linearised:
-        """The costs of some edges and turns, ready to carry slopes back to the weights."""
-        leaf = _tensor(weights).requires_grad_()
-        with torch.enable_grad():
-            return Linearised(leaf, self(leaf, edges, turns))
+        """The costs of some edges and turns, ready to carry a gradient back to the weights."""
+        parts = self._forward(weights, edges, turns)
+
+        def gradient(in_costs: Costs) -> Floats:
+            by_context, of_terms = [], np.zeros(1 + len(weights) - self._of_features)
+            for part, flat in zip(parts, in_costs, strict=True):
+                given = flat.reshape(part.cost_s.shape)
+                summed = np.einsum("ic,if->cf", given * part.in_sum, part.features)
+                by_context.append(summed * part.in_weights)
+                for term in part.terms.T:
+                    of_terms += np.bincount(term, (given * part.in_term).sum(1), len(of_terms))
+            return np.append(self._mixing.T @ np.hstack(by_context), of_terms[1:])
+
+        return Linearised(Costs(*(part.cost_s.ravel() for part in parts)), gradient)
 
     def jacobians(self, weights: Floats, edges: Ints, turns: Ints) -> tuple[Floats, Floats]:
-        """The derivative of each edge's and each turn's plain cost in each weight."""
-        of_edges, of_turns = torch.func.jacfwd(lambda at: self(at, edges, turns))(_tensor(weights))
-        return of_edges[:, 0].numpy(), of_turns[:, 0].numpy()
+        """The derivative of each edge's and each turn's plain cost in each feature's weight."""
+        of_edges, of_turns = (
+            part.in_sum[:, :1] * part.features * part.in_weights[0]
+            for part in self._forward(weights, edges, turns)
+        )
+        return (
+            np.pad(of_edges, [(0, 0), (0, of_turns.shape[1])]),
+            np.pad(of_turns, [(0, 0), (of_edges.shape[1], 0)]),
+        )
+
+    def _forward(self, weights: Floats, edges: Ints, turns: Ints) -> tuple[_Forward, _Forward]:
+        """`einsum`, because BLAS would start threads of its own beside those of the devices."""
+        weights, kinds = weights.astype(np.float32), self._features[0].shape[1]
+        by_context = self._mixing @ weights[: self._of_features].reshape(self._mixing.shape[1], -1)
+        values = np.append(np.float32(0), weights[self._of_features :])
+
+        def rows_of(part: int, rows: Ints) -> tuple[Floats, Ints, Floats]:
+            features = self._features[part].take(rows, axis=0).astype(np.float32, copy=False)
+            terms = self._terms[part].take(rows, axis=0)
+            return features, terms, np.einsum("it->i", values.take(terms))[:, None]
+
+        features, terms, added = rows_of(0, edges)
+        factor, slope = _bounded_exp(
+            np.einsum("if,cf->ic", features, by_context[:, :kinds]) + added
+        )
+        starting_s = self._starting_edge_s.take(edges)[:, None]
+        slope *= starting_s
+        of_edges = _Forward(features, terms, starting_s * factor, slope, slope, np.ones((1, 1)))
+
+        features, terms, added = rows_of(1, turns)
+        penalty_s, in_weights = self._starting_penalties_s * _bounded_exp(by_context[:, kinds:])
+        sum_s, (factor, slope) = np.einsum("if,cf->ic", features, penalty_s), _bounded_exp(added)
+        return of_edges, _Forward(
+            features, terms, sum_s * factor, factor, sum_s * slope, in_weights
+        )
 
 
-class Linearised:
-    """`costs` are flat: each edge or turn has its contexts side by side."""
-
-    def __init__(self, weights: torch.Tensor, costs: tuple[torch.Tensor, torch.Tensor]) -> None:
-        self._weights, self._costs = weights, costs
-        self.costs = Costs(*(cost.detach().numpy().ravel() for cost in costs))
-
-    def gradient(self, slopes: Costs) -> Floats:
-        """From a function's slopes in the costs to its slopes in the weights."""
-        given = [_tensor(s).view(cost.shape) for s, cost in zip(slopes, self._costs, strict=True)]
-        (gradient,) = torch.autograd.grad(self._costs, self._weights, given)
-        return gradient.numpy()
-
-
-def _bounded_exp(exponent: torch.Tensor) -> torch.Tensor:
-    return exponent.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).exp()
-
-
-def _tensor(array: np.ndarray[Any, Any]) -> torch.Tensor:
-    return torch.from_numpy(array.astype(np.float32, copy=not array.flags.writeable))
+def _bounded_exp(exponent: Floats) -> tuple[Floats, Floats]:
+    """The value and its derivative."""
+    value = np.exp(exponent.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
+    return value, value * (np.abs(exponent) <= LARGEST_EXPONENT)

@@ -1,4 +1,4 @@
-"""Costs as plain numbers, which is all that routing needs. Nothing here loads torch."""
+"""Costs as plain numbers, which is all that routing needs."""
 
 from typing import NamedTuple
 
