@@ -22,6 +22,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since the tests of deployments spend much of their time waiting."""
+    return os.process_cpu_count() + 1
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_map_cache(tmp_path_factory):
     os.environ["TRODDEN_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -78,6 +78,8 @@ def main() -> None:
     show_logs()
     # A last collection among numba's and torch's objects would add a tenth of a second or more.
     atexit.register(gc.freeze)
+    # torch loads this GPU compiler if it is there, and it would then print that it had leaked.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     # Being asked to stop runs the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

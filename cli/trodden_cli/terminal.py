@@ -40,7 +40,7 @@ class _Notices(logging.Handler):
 
 def show_logs() -> None:
     """Pass on what our own packages log."""
-    # With a handler already there, Opacus does not add one that would print each notice again.
+    # With a handler already there, no library adds one that would print each notice again.
     logging.basicConfig(handlers=[logging.NullHandler()])
     for package in ("trodden", "trodden_client", "trodden_server", "trodden_sim"):
         logger = logging.getLogger(package)

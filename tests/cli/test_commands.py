@@ -30,6 +30,7 @@ def process(command, folder):
     words = [sys.executable, "-m", "trodden_cli", *shlex.split(command)]
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    assert "leaked" not in done.stderr
     return done.stdout
 
 
@@ -401,3 +402,8 @@ def test_only_the_run_that_compiles_says_so(tmp_path, monkeypatch):
     )
     runs = (subprocess.run([sys.executable, "-c", program], capture_output=True) for _ in "12")
     assert [(run.returncode, run.stderr.count(b"Compiling")) for run in runs] == [(0, 1), (0, 0)]
+
+
+def test_the_version_is_the_changelogs_newest(in_process):
+    newest = re.search("^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    assert in_process("--version").out == f"trodden {newest}\n"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 
 from processes import new_device, new_server
 from trodden import route_task
@@ -130,7 +131,6 @@ def test_a_road_keeps_its_junctions_with_roads_that_are_left_out(region, region_
 
 
 def test_a_part_may_lie_where_a_layer_says_nothing(tmp_path, region_file):
-    rasterio = pytest.importorskip("rasterio")
     Path(table := tmp_path / "own.csv").write_text("way_id,view\n1,3\n")
     shape = {"width": 2, "height": 2, "count": 1, "dtype": "float32", "crs": "EPSG:4326"}
     place = rasterio.Affine(0.02, 0, -30.02, 0, -0.02, 45.02)

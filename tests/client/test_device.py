@@ -142,8 +142,8 @@ def test_the_app_keeps_exception_text_from_the_server(monkeypatch):
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
-        ("trodden_client.app, trodden_client.gradient", "opacus"),
-        ("trodden.run, trodden_cli.main", "torch"),
+        ("trodden_client.node, trodden_client.worker", "torch"),
+        ("trodden.run, trodden_cli.main, trodden_server.report", "torch"),
     ],
 )
 def test_heavy_libraries_stay_out(modules, absent):

@@ -1,11 +1,14 @@
-"""Between zCDP and (epsilon, delta), through Opacus. A running device never imports this."""
+"""Between zCDP and (epsilon, delta), through Opacus."""
 
 import math
 import warnings
 from functools import lru_cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import ModuleType
 
 import numpy as np
-from opacus.accountants.analysis.rdp import get_privacy_spent
 from scipy.optimize import brentq
 
 from trodden.errors import InputError
@@ -18,6 +21,21 @@ ORDERS = (1 + np.geomspace(1e-2, 1e6, 1500)).tolist()
 _MARGIN = 1 - 1e-9
 
 
+def _opacus_rdp() -> ModuleType:
+    """`opacus.accountants.analysis.rdp` alone. Its packages would load torch, for three seconds."""
+    package = find_spec("opacus")
+    assert package
+    folder = Path(package.origin or "").with_name("accountants") / "analysis"
+    spec = PathFinder.find_spec("rdp", [str(folder)])
+    assert spec
+    assert spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
+_get_privacy_spent = _opacus_rdp().get_privacy_spent
+
+
 def epsilon_of(rho: float, delta: float) -> float:
     """rho-zCDP is Renyi DP of rho x order at every order; Opacus picks the best conversion."""
     if rho == 0:
@@ -25,7 +43,7 @@ def epsilon_of(rho: float, delta: float) -> float:
     with warnings.catch_warnings():
         # It warns when the best order is the first or the last, where the bound still holds.
         warnings.simplefilter("ignore", UserWarning)
-        epsilon, _ = get_privacy_spent(orders=ORDERS, rdp=rho * np.array(ORDERS), delta=delta)
+        epsilon, _ = _get_privacy_spent(orders=ORDERS, rdp=rho * np.array(ORDERS), delta=delta)
     return max(float(epsilon), 0.0)
 
 
