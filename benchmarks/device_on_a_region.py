@@ -26,7 +26,7 @@ PEOPLE, ROUNDS = 5, 6
 
 def broadcasts(compiled, **settings):
     """Of some rounds, the last ones with street terms. They suit any map of the profile."""
-    learning = RouteLearning(compiled, Config(**settings), Crowd(1000, 0.01))
+    learning = RouteLearning(compiled, Config(**settings), Crowd(1000, 1000, 0.01))
     for _ in range(ROUNDS):
         yield learning.parameters()
         learning.step(None)

@@ -1,10 +1,21 @@
 import os
 import shlex
+import shutil
 import signal
+import subprocess
 import sys
+import tarfile
+import tempfile
+import uuid
 from pathlib import Path
 
+# Before NumPy and the commands are imported, which read these. Idle BLAS threads spin.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+_DATA = tempfile.TemporaryDirectory(prefix="trodden-tests-")
+os.environ["XDG_DATA_HOME"] = _DATA.name
+
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import trodden  # noqa: F401  (turns off Flower's telemetry before any test imports Flower)
@@ -27,9 +38,44 @@ def pytest_xdist_auto_num_workers():
     return os.process_cpu_count() + 1
 
 
+@pytest.fixture(scope="session")
+def once(tmp_path_factory, worker_id):
+    """Gives a folder that a function has filled, in whichever worker asked for it first."""
+    base = tmp_path_factory.getbasetemp()
+    base = base if worker_id == "master" else base.parent
+
+    def made(name, fill):
+        with FileLock(base / f"{name}.lock"):
+            if not (done := base / f"{name}.done").exists():
+                shutil.rmtree(base / name, ignore_errors=True)
+                (base / name).mkdir()
+                fill(base / name)
+                done.touch()
+        return base / name
+
+    return made
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _own_map_cache(tmp_path_factory):
-    os.environ["TRODDEN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def _shared_caches(once, worker_id):
+    """The main kernels are compiled once, and not by each process that starts meanwhile."""
+    os.environ["TRODDEN_CACHE"] = str(once("cache", lambda folder: None))
+    if worker_id != "master":
+        demo = [
+            sys.executable,
+            "-m",
+            "trodden_cli",
+            "demo",
+            "--blocks=6",
+            "--people=3",
+            "--out=run",
+        ]
+        once("kernels", lambda folder: subprocess.run(demo, cwd=folder, check=True))
+
+
+@pytest.fixture(autouse=True)
+def _own_account(monkeypatch):
+    monkeypatch.setenv("TRODDEN_DATA", f"{_DATA.name}/{uuid.uuid4()}")
 
 
 @pytest.fixture(scope="session")
@@ -68,3 +114,12 @@ def in_process(monkeypatch, capfd):
         return printed
 
     return run
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """Makes the working folder one that holds what released commits wrote."""
+    monkeypatch.chdir(tmp_path)
+    for file in (Path(__file__).parent / "stored").glob("*.tar.xz"):
+        with tarfile.open(file) as archive:
+            archive.extractall(filter="tar")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -137,3 +138,12 @@ def train_through_faults(folder, map_file, tracks, config: Config, reply_after_s
     assert 0.99 * config.epsilon < run.privacy.epsilon <= config.epsilon
     assert (run.privacy.private, run.privacy.simulated) == (True, False)
     return run
+
+
+def process(command, folder):
+    """Run a command to its end, and give what it printed."""
+    words = [sys.executable, "-m", "trodden_cli", *shlex.split(command)]
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "leaked" not in done.stderr
+    return done.stdout

@@ -2,13 +2,16 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from trodden.errors import InputError
 from trodden_cli import options
-from trodden_cli.terminal import print_facts, print_json, print_table, say, working, write_file
+from trodden_cli.terminal import print_facts, print_json, print_table, say, working
+
+if TYPE_CHECKING:
+    from trodden_sim.account import Totals
 
 app = typer.Typer(help="Plan, report and audit the privacy budget.", no_args_is_help=True)
 
@@ -81,20 +84,31 @@ def plan(
 def report(
     run: options.RunFolder,
     out: Annotated[Path | None, typer.Option(help="Also write a self-contained HTML page.")] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """State a run's privacy guarantee, and all that it rests on."""
-    from trodden.run import read_privacy, stored_files
-
-    privacy = read_privacy(run)
+    from trodden.lookahead.task import NAME as LOOKAHEAD
+    from trodden.outputs import Kind, Output
+    from trodden.run import Run
+    from trodden.run_folder import task_of
     from trodden_server.budget_page import budget_page
     from trodden_server.budget_statement import state_budget
+    from trodden_sim.account import totals_of
 
-    statement = state_budget(privacy)
-    if out:
-        write_file(out, budget_page(statement).encode(), sources=stored_files(run))
+    page = out and Output(out, Kind.PRIVACY_REPORT, force)
+    if task_of(run) == LOOKAHEAD:
+        from trodden.lookahead.model import LookaheadModel
+
+        result: LookaheadModel | Run = LookaheadModel.open(run)
+    else:
+        result = Run.open(run)
+    privacy, totals = result.privacy, totals_of(result.digest)
+    statement = state_budget(privacy, totals.sentences() if totals else ())
+    if page:
+        page.write(budget_page(statement))
     if as_json:
-        print_json(privacy.model_dump() | statement.as_json())
+        print_json(privacy.model_dump() | statement.as_json() | {"total": total_as_json(totals)})
         return
     say(statement.summary)
     for title, facts in statement.sections.items():
@@ -136,3 +150,13 @@ def audit(
         )
     if not found.passed:
         raise typer.Exit(1)
+
+
+def print_total(totals: Totals | None) -> None:
+    """What the simulations of the same people have spent together."""
+    for sentence in totals.sentences() if totals else ():
+        say(sentence)
+
+
+def total_as_json(totals: Totals | None) -> dict[str, Any] | None:
+    return totals and totals.by_tracks._asdict() | {"by_names": totals.by_names._asdict()}

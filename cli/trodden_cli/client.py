@@ -114,6 +114,7 @@ def status(home: options.Home = options.DEFAULT_HOME, as_json: options.Json = Fa
             *(("Not read", problem) for problem in (reading.problems if reading else [])),
             *(("Excluded", str(rule)) for rule in (*rules.places, *rules.dates)),
             ("Trains", "road costs" + (" and look-ahead" if facts["lookahead"] else " only")),
+            ("Answers", "shared" if facts["answers_shared"] else "not shared"),
             ("Budget spent", spent),
             ("Budget left", f"{facts['share_left']:.0%} (rho {facts['left_rho']:.3g})"),
         ],
@@ -213,6 +214,7 @@ def _open(home: Path) -> DeviceHome:
 def _status(home: DeviceHome) -> dict[str, Any]:
     from trodden.privacy.accounting import epsilon_of
     from trodden_client.home import LIFETIME_DELTA
+    from trodden_client.personal.tastes.answers import is_shared
 
     ledger, keys = home.ledger(), home.public_keys()
     spent, lifetime = ledger.spent_rho(), ledger.lifetime_rho
@@ -222,6 +224,7 @@ def _status(home: DeviceHome) -> dict[str, Any]:
         "server": home.invitation.address,
         "paused": home.is_paused,
         "lookahead": home.settings.lookahead,
+        "answers_shared": is_shared(home),
         "tracks_read": home.reading(),
         "exclusions": home.exclusions(),
         "delta": LIFETIME_DELTA,

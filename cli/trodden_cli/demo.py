@@ -32,7 +32,7 @@ def demo(
         with working("Building a town"):
             from trodden.config import load_config, validated
             from trodden.maps import open_map
-            from trodden.run import check_destination
+            from trodden.run_folder import check_destination
             from trodden_cli import summary
             from trodden_server.report import save_with_report
             from trodden_sim import Travellers, simulate_tracks, write_town
@@ -74,16 +74,19 @@ def demo(
 
 def _print_trial(trial: Trial, planted: set[str]) -> None:
     from trodden.costs.preferences import feels
+    from trodden.findings import NOTHING_LEARNED, UNCLEAR, Findings
 
     hidden, learned = trial.hidden, trial.run.preferences
+    findings = Findings(trial.run)
     rows = [
-        (f"{true.label} feel", "the same", feels(true.factor), feels(found.factor))
+        (f"{true.label} feel", "the same", feels(true.factor), findings.feels(found))
         for true, found in zip(hidden.roads, learned.roads, strict=True)
         if f"edge.{true.name}" in planted
     ] + [
         (
             f"{true.label} costs",
-            *(f"{s:.0f} s" for s in (true.starting_cost_s, true.cost_s, found.cost_s)),
+            *(f"{s:.0f} s" for s in (true.starting_cost_s, true.cost_s)),
+            f"{found.cost_s:.0f} s" if findings.has_turn(found) else UNCLEAR,
         )
         for true, found in zip(hidden.turns, learned.turns, strict=True)
         if f"turn.{true.name}" in planted
@@ -91,7 +94,9 @@ def _print_trial(trial: Trial, planted: set[str]) -> None:
     scores = trial.starting_score, trial.true_score, trial.learned_score
     rows.append(("Mirror score on new people", *(f"{score:.3f}" for score in scores)))
     print_table(["", "Starting", "Hidden", "Learned"], rows)
-    if trial.gap_closed is not None:
+    if not findings.has_any:
+        say(NOTHING_LEARNED)
+    elif trial.gap_closed is not None:
         say(f"Learning closed {trial.gap_closed:.0%} of the gap to the true costs.")
     if trial.shortfall:
         say(f"{trial.shortfall} Try --people {trial.shortfall.people_needed}.")

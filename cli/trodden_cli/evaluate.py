@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from trodden_cli import options
-from trodden_cli.terminal import print_json, say, working, write_page
+from trodden_cli.terminal import print_json, say, working
 
 
 def evaluate(
@@ -19,22 +19,26 @@ def evaluate(
     out: Annotated[
         Path | None, typer.Option(help="Draw trips, with their routes and scores, on this page.")
     ] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Score a run's routes against tracks, beside the shortest, fastest and starting ones."""
     with working("Scoring"):
         from trodden.config import load_config
+        from trodden.outputs import Kind, Output
         from trodden.run import Run
         from trodden_cli.summary import print_evaluation
         from trodden_sim.evaluation import evaluate_trips, read_test_trips
         from trodden_sim.trips_page import trips_page
 
+        inputs = tracks, conditions
+        page = out and Output(out, Kind.TEST_TRIPS, force, private=True, inputs=inputs)
         opened = Run.open(run)
         who = load_config(person_per=person_per and person_per.value).person_per
         trips = read_test_trips(opened, tracks, options.parse_columns(columns), who, conditions)
         found = evaluate_trips(opened, *trips)
-        if out:
-            write_page(out, trips_page(opened, *trips, found), tracks, conditions)
+        if page:
+            page.write(trips_page(opened, *trips, found))
     if as_json:
         facts = {"private": False, "run_privacy": opened.privacy.headline, "out": out}
         print_json(asdict(found) | facts)

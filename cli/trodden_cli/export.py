@@ -23,13 +23,14 @@ def export(
     engine: Annotated[
         Engine, typer.Option("--to", case_sensitive=False, help="What to write for.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="No file in it is overwritten.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Only --force replaces a file in it.")],
     map_file: options.OtherMap = None,
     elevation: options.Elevation = None,
     gtfs: options.Gtfs = None,
     way_columns: options.WayColumns = None,
     time: options.Time = None,
     condition: options.Condition = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write the learned costs for another routing engine, or for GIS."""
@@ -37,7 +38,7 @@ def export(
 
     opened = options.open_run(run, map_file, options.layers(elevation, gtfs, way_columns))
     when = options.parse_time(time, opened.model.contexts)
-    result = exports.export(opened, engine, out, time=when, condition=condition)
+    result = exports.export(opened, engine, out, time=when, condition=condition, force=force)
     if as_json:
         print_json(result)
     else:

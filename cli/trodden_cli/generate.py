@@ -53,6 +53,7 @@ def generate(
         raise InputError("Give either --map or --towns, not both.")
     with working("Generating"):
         from trodden.config import validated
+        from trodden.files import new_folder
         from trodden.maps import open_map
         from trodden_sim import Travellers, simulate_tracks, write_region, write_town
 
@@ -67,19 +68,21 @@ def generate(
             gap_share=gaps,
             seed=seed,
         )
-        options.new_folder(out)
         size = {} if blocks is None else {"blocks": blocks}
-        if towns is not None:
-            map_file = write_region(out / "region.osm.pbf", towns, seed=seed, **size)
-        map_file = map_file or write_town(out / "town.osm.pbf", seed=seed, **size)
-        compiled = open_map(map_file, mode or "car", options.layers(elevation, gtfs, way_columns))
-        travellers = travellers.model_copy(
-            update={"preferences": travellers.hidden(compiled.roads.profile)}
-        )
-        fixes = simulate_tracks(compiled, travellers)
         tracks, hidden = out / "tracks.parquet", out / "travellers.json"
-        fixes.to_parquet(tracks)
-        hidden.write_text(travellers.model_dump_json(indent=2), "utf-8")
+        with new_folder(out, private=False) as draft:
+            if towns is not None:
+                source = write_region(draft / "region.osm.pbf", towns, seed=seed, **size)
+            else:
+                source = map_file or write_town(draft / "town.osm.pbf", seed=seed, **size)
+            compiled = open_map(source, mode or "car", options.layers(elevation, gtfs, way_columns))
+            travellers = travellers.model_copy(
+                update={"preferences": travellers.hidden(compiled.roads.profile)}
+            )
+            fixes = simulate_tracks(compiled, travellers)
+            fixes.to_parquet(draft / tracks.name)
+            (draft / hidden.name).write_text(travellers.model_dump_json(indent=2), "utf-8")
+        map_file = map_file or out / source.name
     if as_json:
         print_json({"map": map_file, "tracks": tracks, "fixes": len(fixes)})
     else:

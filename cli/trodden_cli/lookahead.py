@@ -10,13 +10,16 @@ import typer
 
 from trodden.errors import InputError
 from trodden_cli import options
-from trodden_cli.terminal import notify, print_json, print_table, say, working, write_page
+from trodden_cli.budget import print_total, total_as_json
+from trodden_cli.terminal import notify, print_json, print_table, say, working
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from trodden.lookahead.model import LookaheadModel
+    from trodden.outputs import Output
     from trodden_client.tracks.fixes import Fixes
+    from trodden_sim.account import Totals
     from trodden_sim.lookahead import LookaheadEvaluation
 
 app = typer.Typer(help="Predict where a traveller will be in a minute.", no_args_is_help=True)
@@ -66,7 +69,7 @@ def train(
     """
     from trodden.config import load_config
     from trodden.lookahead.task import NAME
-    from trodden.run import check_destination
+    from trodden.run_folder import check_destination
 
     config = load_config(
         config_file,
@@ -88,20 +91,20 @@ def train(
 
         compiled = open_map(map_file, config.mode, options.layers(elevation, gtfs, way_columns))
         simulation = LookaheadSimulation(
-            compiled, tracks, config, cache=options.cache_folder(cache)
+            compiled, tracks, config, cache=options.cache_folder(cache, out)
         )
     if shortfall := simulation.shortfall:
         cure = (
             "--no-privacy" if name == "privacy" else f"--{name} {value}"
             for name, value in shortfall.cure.items()
         )
-        advice = f"{shortfall} It would work with {' '.join(cure)}."
+        advice = f"{shortfall} It would work with {' '.join(cure)}.{shortfall.caveat}"
         if not shortfall.can_train:
             raise InputError(advice)
         notify(advice)
     with working("Training") as on_progress:
         result = simulation.train(on_progress, out=out)
-    report_training(result.model, out, result.holdout, as_json=as_json)
+    report_training(result.model, out, result.holdout, result.total, as_json=as_json)
 
 
 @app.command()
@@ -160,14 +163,17 @@ def predict(
     out: Table = None,
     columns: options.Columns = None,
     home: options.Home = options.DEFAULT_HOME,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """For each of your fixes, say where you will be a minute on, and flag large misses."""
     with working("Predicting"):
+        from trodden.outputs import Kind, Output
         from trodden_client.personal.lookahead import tables
 
+        output = Output(out, Kind.FORECASTS, force, private=True, inputs=[tracks]) if out else None
         table = tables.predict(*_as_owner(*_read(model, tracks, columns), home))
-    if _deliver(table, out, tracks, model, as_json=as_json):
+    if _deliver(table, output, as_json=as_json):
         return
     last, anomalies = table.iloc[-1], table[table["is_anomaly"]]
     say(
@@ -192,14 +198,17 @@ def bridge(
     every: Annotated[float, typer.Option(help="Seconds between the places filled in.")] = 15.0,
     columns: options.Columns = None,
     home: options.Home = options.DEFAULT_HOME,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Fill the gaps of up to five minutes in your tracks, each place with its 90% region."""
     with working("Bridging"):
+        from trodden.outputs import Kind, Output
         from trodden_client.personal.lookahead import tables
 
+        output = Output(out, Kind.BRIDGES, force, private=True, inputs=[tracks]) if out else None
         table = tables.bridge(*_as_owner(*_read(model, tracks, columns), home), every_s=every)
-    if not _deliver(table, out, tracks, model, as_json=as_json):
+    if not _deliver(table, output, as_json=as_json):
         say(f"Filled in {len(table):,} places." + ("" if out else " --out or --json gives them."))
 
 
@@ -207,20 +216,21 @@ def report_training(
     model: LookaheadModel,
     out: Path,
     holdout: LookaheadEvaluation | None = None,
+    totals: Totals | None = None,
     *,
     as_json: bool,
 ) -> None:
     """The end of a simulation or of a deployment."""
     if as_json:
         scores = holdout and asdict(holdout)
-        print_json(
-            {"model": out, "privacy": model.privacy, "rounds": model.rounds, "holdout": scores}
-        )
+        facts = {"model": out, "privacy": model.privacy, "rounds": model.rounds, "holdout": scores}
+        print_json(facts | {"total": total_as_json(totals)})
         return
     say(f"\nTrained on {model.privacy.devices:,} people in {len(model.rounds)} rounds.")
     if failed := sum(not each.devices for each in model.rounds):
         say(f"{failed} of the rounds had too few answers: they taught nothing, and are charged.")
     say(model.privacy.headline)
+    print_total(totals)
     if holdout:
         say("\nOn the people held out:")
         _print_evaluation(holdout)
@@ -273,13 +283,11 @@ def _as_owner(
     return model, own.exclusions().apply(fixes), kept_embedding(model, own)
 
 
-def _deliver(
-    table: pd.DataFrame, out: Path | None, tracks: Path, model: Path, *, as_json: bool
-) -> bool:
+def _deliver(table: pd.DataFrame, output: Output | None, *, as_json: bool) -> bool:
     """Whether all is said."""
-    if out:
-        write_page(out, table.to_csv(index=False), tracks, model)
-        notify(f"Wrote {out}, which shows your tracks.")
+    if output:
+        output.write(table.to_csv(index=False))
+        notify(f"Wrote {output.path}, which shows your tracks.")
     if as_json:
         sys.stdout.write(table.to_json(orient="records", date_format="iso") + "\n")
     return as_json

@@ -1,14 +1,16 @@
 """The entry point: names the commands, and turns a user's error into one message and exit 2."""
 
 import atexit
+import errno
 import gc
+import os
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from trodden.errors import TroddenError
+from trodden.errors import TroddenError, disk_error
 from trodden_cli import (
     ask,
     budget,
@@ -87,3 +89,9 @@ def main() -> None:
     except TroddenError as error:
         notify(f"Error: {error}")
         sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+            raise
+        notify(f"Error: {disk_error(error.filename or 'The output', error.errno)}")
+        # Not `sys.exit`, which would try again to flush what could not be printed.
+        os._exit(2)

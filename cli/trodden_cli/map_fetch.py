@@ -19,6 +19,7 @@ def fetch(
     server: Annotated[
         str, typer.Option(metavar="URL", help="The Overpass API server to ask.")
     ] = f"https://{DEFAULT_HOST}/api/interpreter",
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Download the roads of an area from OpenStreetMap. This tells the server the area."""
@@ -27,10 +28,10 @@ def fetch(
 
     box, host = parse_box(bbox), server_host(server)
     box.check()
-    check_new_map(out)
+    check_new_map(out, force=force)
     notify(f"Asking {host} for the roads in {box}. It may take minutes to begin its reply.")
     with downloading("Fetching") as on_bytes:
-        found = fetch_map(box, out, server, on_bytes)
+        found = fetch_map(box, out, server, on_bytes, force=force)
     if as_json:
         print_json({"map": out, "host": host, "bbox": box._asdict()} | found._asdict())
         return

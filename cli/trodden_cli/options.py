@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import platformdirs
 import typer
 
-from trodden.errors import InputError
+from trodden.errors import InputError, writing
 from trodden_cli.terminal import notify
 
 if TYPE_CHECKING:
@@ -29,6 +29,10 @@ class TrustChoice(StrEnum):
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout.")]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Let --out replace a file that is not an earlier such output."),
+]
 Epsilon = Annotated[float | None, typer.Option(help="The privacy budget. Default: 1.")]
 Delta = Annotated[float | None, typer.Option(help="Default: 1e-6, or 0.1 / people if smaller.")]
 Trust = Annotated[
@@ -147,21 +151,16 @@ def parse_columns(text: str | None) -> tuple[str, ...] | None:
     return tuple(text.replace(",", " ").split()) if text else None
 
 
-def new_folder(folder: Path) -> None:
-    """Make a folder, or take an empty one."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty. Name a new folder.")
-    except OSError as error:
-        raise InputError(f"{folder} cannot be made: {error.strerror}.") from error
+def cache_folder(folder: Path | None, run: Path | None = None) -> Path | None:
+    """Make the folder, for its owner alone. It must be in no run, nor where `run` will be."""
+    from trodden.outputs import check_outside_runs
 
-
-def cache_folder(folder: Path | None) -> Path | None:
-    """Make the folder, for its owner alone."""
-    try:
-        if folder:
+    if folder:
+        check_outside_runs(folder)
+        if run and folder.resolve().is_relative_to(run.resolve()):
+            raise InputError(
+                f"{folder} would hold raw fixes, so it cannot be in a run. Name another."
+            )
+        with writing(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be made: {error.strerror}.") from error
     return folder

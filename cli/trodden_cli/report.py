@@ -6,23 +6,23 @@ from typing import Annotated
 import typer
 
 from trodden_cli import options
-from trodden_cli.terminal import print_json, say, working, write_file
+from trodden_cli.terminal import print_json, say, working
 
 
 def report(
     run: options.RunFolder,
     out: Annotated[Path | None, typer.Option(help="Default: report.html in the run.")] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write what a run learned as one page that works offline."""
     with working("Drawing"):
-        from trodden.run import REPORT, Run, stored_files
+        from trodden.run import REPORT, Run
 
         opened, out = Run.open(run), out or run / REPORT
-        from trodden_server.report import report_page
+        from trodden_server.report import write_report
 
-        page, is_secret = report_page(opened).encode(), not opened.privacy.private
-        write_file(out, page, sources=stored_files(run), private=is_secret)
+        write_report(opened, run, out, force=force)
     if as_json:
         print_json({"out": out, "privacy": opened.privacy.headline})
     else:

@@ -1,6 +1,7 @@
 """`trodden route`"""
 
 import sys
+from contextlib import nullcontext
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 
 from trodden.errors import InputError
 from trodden_cli import options
-from trodden_cli.terminal import notify, print_json, say, write_file
+from trodden_cli.terminal import notify, print_json, say
 
 if TYPE_CHECKING:
     from trodden.explanation import Comparison
@@ -67,12 +68,14 @@ def route(
         Format | None,
         typer.Option("--format", case_sensitive=False, help="Default: gpx for a .gpx file."),
     ] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Find routes, as GeoJSON or GPX."""
     from trodden.explanation import Explainer
-    from trodden.planner import Planner
-    from trodden.route_files import as_geojson, as_gpx
+    from trodden.outputs import Kind, Output
+    from trodden.planner import Planner, check_alternatives
+    from trodden.route_files import Found, as_geojson, as_gpx
 
     if bool(pairs) == bool(origin or destination) or bool(origin) != bool(destination):
         raise InputError("Give either --from and --to, or --pairs.")
@@ -96,12 +99,13 @@ def route(
         raise InputError("Give a RUN folder, or --map to route by the starting profile.")
 
     explainer = partial(Explainer, planner, opened.model if opened else None)
+    is_secret = personal or bool(opened and not opened.privacy.private)
+    inputs = [map_file, pairs, *layers.elevation, *layers.gtfs, way_columns]
+    own_run = None if personal else run
+    output = out and Output(out, Kind.ROUTES, force, is_secret, inputs, own_run)
     if opened and personal:
-        from trodden.files import check_outside_runs
         from trodden_client.personal.tastes.person import Tastes
 
-        if out:
-            check_outside_runs(out)
         tastes = Tastes(opened, home, create=False)
         planner = tastes.planner(situation.value if situation else "usual")
         explainer, notes = partial(tastes.explainer, planner), {"privacy": PERSONAL}
@@ -109,35 +113,41 @@ def route(
         notes["note"] = BY_FREQUENCY
     when = options.parse_time(time, planner.contexts)
     context, comparison = planner.contexts.of(when, condition), None
+    check_alternatives(alternatives)
     if pairs:
         from trodden.route_pairs import read_pairs
 
-        ids, origins, destinations, contexts = read_pairs(pairs, planner.contexts, context)
-        routes = planner.with_alternatives(origins, destinations, alternatives, contexts)
+        found = read_pairs(pairs, planner.contexts, context).routes(planner, alternatives)
     else:
         start = options.parse_place("--from", origin or "")
         stop = options.parse_place("--to", destination or "")
         if explain:
             comparison = explainer().compare(start, stop, context, alternatives)
-            ids, routes = [0], [[comparison.route, *comparison.alternatives]]
+            routes = [comparison.route, *comparison.alternatives]
         else:
-            ids, routes = [0], planner.with_alternatives([start], [stop], alternatives, context)
-    found = list(zip(ids, routes, strict=True))
+            (routes,) = planner.with_alternatives([start], [stop], alternatives, context)
+        found = iter([(0, routes)])
+    counts = {"pairs": 0, "routed": 0}
+
+    def counted() -> Found:
+        for name, own in found:
+            counts["pairs"] += 1
+            counts["routed"] += own[0].reason is None
+            yield name, own
+
     explained: dict[str, Any] = {"explanation": comparison.as_json()} if comparison else {}
-    document = as_gpx(found, [*notes.values()]) if is_gpx else as_geojson(found, notes | explained)
-    if out:
-        inputs = [run, map_file, pairs, *layers.elevation, *layers.gtfs, way_columns]
-        write_file(out, document, sources=[*inputs, home if personal else None], private=personal)
-    else:
-        sys.stdout.buffer.write(document)
-        sys.stdout.flush()
-    routed = sum(each[0].reason is None for each in routes)
+    with output.open() if output else nullcontext(sys.stdout.buffer) as file:
+        if is_gpx:
+            file.writelines(as_gpx(counted(), [*notes.values()]))
+        else:
+            file.writelines(as_geojson(counted(), notes | explained))
+        file.flush()
     if comparison and not as_json:
         (say if out else notify)(_in_words(comparison, alternatives))
     if out and as_json:
-        print_json({"out": out, "pairs": len(routes), "routed": routed} | explained)
+        print_json({"out": out} | counts | explained)
     elif out:
-        say(f"Wrote {out}: {routed:,} of {len(routes):,} pairs have a route.")
+        say(f"Wrote {out}: {counts['routed']:,} of {counts['pairs']:,} pairs have a route.")
         if planner.mode == "transit":
             say(BY_FREQUENCY)
 

@@ -9,7 +9,7 @@ import typer
 
 from trodden.errors import InputError
 from trodden_cli import options
-from trodden_cli.terminal import notify, print_json, print_table, say, working, write_page
+from trodden_cli.terminal import notify, print_json, print_table, say, working
 
 if TYPE_CHECKING:
     from trodden_client.own_folder import OwnFolder
@@ -83,6 +83,7 @@ def follow(
     map_file: _Map = None,
     columns: options.Columns = None,
     home: options.Home = options.DEFAULT_HOME,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Say, fix by fix, where you are and are going, and flag a wrong turn or a missed stop."""
@@ -93,10 +94,14 @@ def follow(
     if lookahead and not stream:
         raise InputError("--lookahead goes with --stream. For a log, use `lookahead predict`.")
     with working("Loading"):
+        from trodden.outputs import Kind, Output
+        from trodden_client.personal.own_fixes import device_tracks
         from trodden_client.personal.routines import Follower
         from trodden_client.personal.routines.alarms import ALARM_AT
 
         own, consent, routines = _open(home)
+        inputs = tracks or device_tracks(own), map_file or routines.map
+        output = out and Output(out, Kind.DAY, force, private=True, inputs=inputs)
         ground = _ground(run or routines.run, map_file or routines.map)
         follower = Follower(routines, ground, ALARM_AT if alarm_at is None else alarm_at)
         follower.expect(goal and goal - 1)
@@ -115,10 +120,11 @@ def follow(
             raise InputError("All of that day is excluded. Name another with --day.")
         page = day_page(ground, routines, beliefs, rules.apply(fixes))
         events = tell(beliefs, routines)
-        if out:
-            write_page(out, page, tracks, map_file)
+        out = out or own.personal / "day.html"
+        if output:
+            output.write(page)
         else:
-            own.keep(out := own.personal / "day.html", page.encode(errors="replace"), consent)
+            own.keep(out, page.encode(errors="replace"), consent)
     if as_json:
         told = [
             {"time_s": beliefs[row].time_s, "text": text, "is_alarm": is_alarm}
@@ -152,18 +158,20 @@ def generate(
     """Write the GPS log of a simulated person with routines, and the truth about their trips."""
     with working("Generating"):
         from trodden.config import validated
+        from trodden.files import new_folder
         from trodden.maps import open_map
         from trodden_sim import write_town
         from trodden_sim.commuters import TOWN_BLOCKS, Commuter, simulate_life
 
         settings = {"error_share": errors, "gps_noise_m": gps_noise, "interval_s": interval}
         commuter = validated(Commuter, days=days, seed=seed, **settings)
-        options.new_folder(out)
-        map_file = map_file or write_town(out / "town.osm.pbf", TOWN_BLOCKS, seed)
-        life = simulate_life(open_map(map_file), open_map(map_file, "foot"), commuter)
         log, trips = out / "log.csv", out / "trips.csv"
-        life.fixes.to_csv(log, index=False)
-        life.trips.to_csv(trips, index=False)
+        with new_folder(out, private=False) as draft:
+            source = map_file or write_town(draft / "town.osm.pbf", TOWN_BLOCKS, seed)
+            life = simulate_life(open_map(source), open_map(source, "foot"), commuter)
+            life.fixes.to_csv(draft / log.name, index=False)
+            life.trips.to_csv(draft / trips.name, index=False)
+        map_file = map_file or out / source.name
     if as_json:
         print_json({"map": map_file, "tracks": log, "trips": trips, "fixes": len(life.fixes)})
     else:

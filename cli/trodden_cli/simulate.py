@@ -10,6 +10,7 @@ import typer
 
 from trodden.errors import InputError
 from trodden_cli import options
+from trodden_cli.budget import print_total, total_as_json
 from trodden_cli.terminal import notify, print_json, say, working
 
 
@@ -60,7 +61,7 @@ def simulate(
     If it is interrupted, the same command goes on from the last whole round.
     """
     from trodden.config import load_config
-    from trodden.run import check_destination
+    from trodden.run_folder import check_destination
 
     if ray_address is not None and engine is not EngineName.RAY:
         raise InputError("--ray-address goes with --engine ray.")
@@ -89,9 +90,10 @@ def simulate(
 
         chosen = OnRay(ray_address) if engine is EngineName.RAY else InProcess()
         compiled = open_map(map_file, config.mode, options.layers(elevation, gtfs, way_columns))
-        simulation = Simulation(compiled, tracks, config, cache=options.cache_folder(cache))
+        simulation = Simulation(compiled, tracks, config, cache=options.cache_folder(cache, out))
     if shortfall := simulation.shortfall:
-        advice = f"{shortfall} This would work:\n  {_command_with(context, shortfall.cure)}"
+        command = _command_with(context, shortfall.cure)
+        advice = f"{shortfall} The command below would work.{shortfall.caveat}\n  {command}"
         if not shortfall.can_train:
             raise InputError(advice)
         notify(advice)
@@ -99,9 +101,13 @@ def simulate(
         result = simulation.train(on_progress, out=out, engine=chosen)
     if as_json:
         scores = result.holdout and asdict(result.holdout)
-        print_json(summary.run_as_json(result.run, out) | {"holdout": scores})
+        print_json(
+            summary.run_as_json(result.run, out)
+            | {"holdout": scores, "total": total_as_json(result.total)}
+        )
         return
     summary.print_run(result.run)
+    print_total(result.total)
     if result.holdout:
         say("\nOn the people held out:")
         summary.print_evaluation(result.holdout)

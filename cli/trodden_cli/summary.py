@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trodden.costs.preferences import LEAST_SHARE_OF_MAP, Preferences, feels
+from trodden.findings import NOTHING_LEARNED, Findings
 from trodden.roads.network import points_on_edges
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import to_lon_lat
@@ -22,13 +23,16 @@ _TURNS_SHOWN = "left", "right", "signal", "board"
 
 
 def run_as_json(run: Run, out: Path | None) -> dict[str, Any]:
-    gain = run.gain()
+    gain, findings, (roads, turns) = run.gain(), Findings(run), run.preferences
+    clear = [f"edge.{road.name}" for road in roads if findings.has_road(road)]
+    clear += [f"turn.{turn.name}" for turn in turns if findings.has_turn(turn)]
     return {
         "run": out,
         "privacy": run.privacy,
         "gain": gain and gain._asdict(),
         "preferences": preferences_as_json(run.preferences),
         "noise": run.noise,
+        "findings": clear + ["streets"] * findings.has_streets + findings.terms,
         "rounds": run.rounds,
     }
 
@@ -38,29 +42,29 @@ def preferences_as_json(preferences: Preferences) -> dict[str, Any]:
 
 
 def print_run(run: Run) -> None:
-    preferences, gain = run.preferences, run.gain()
+    (roads, turns), findings, gain = run.preferences, Findings(run), run.gain()
     failed = sum(not each.devices for each in run.rounds)
     say(f"\nTrained on {run.privacy.devices:,} people in {len(run.rounds)} rounds.")
     if failed:
         say(f"{failed} of the rounds had too few answers: they taught nothing, and are charged.")
-    if gain:
+    if findings.has_any:
         say("What was learned, against the starting profile:")
-        common = [road for road in preferences.roads if road.share_of_map >= LEAST_SHARE_OF_MAP]
+        common = [road for road in roads if road.share_of_map >= LEAST_SHARE_OF_MAP]
         common.sort(key=lambda road: -abs(math.log(road.factor)))
-        for road in common[:_ROADS_SHOWN]:
+        for road in [*filter(findings.has_road, common)][:_ROADS_SHOWN]:
             say(f"  {road.label} feel {feels(road.factor)}")
-        for turn in preferences.turns:
+        for turn in filter(findings.has_turn, turns):
             if turn.name in _TURNS_SHOWN:
                 say(f"  {turn.label} costs {turn.cost_s:.0f} s (was {turn.starting_cost_s:.0f} s)")
-        if run.model.streets:
-            ways, turns = len(run.model.streets), len(run.model.turns)
-            say(f"  {ways:,} ways and {turns:,} turns have costs of their own")
-        if terms := [
-            term for term, each in run.model.context_weights.items() if any(each.values())
-        ]:
-            say(f"  costs differ by context: {', '.join(terms)}")
-        margin = f", give or take {2 * gain.noise:.3f} of noise" if gain.noise else ""
-        say(f"Mirror score (0 to 1) on people's own trips: {gain.value:+.3f}{margin}.")
+        if findings.has_streets:
+            counts = len(run.model.streets), len(run.model.turns)
+            say("  {:,} ways and {:,} turns have costs of their own".format(*counts))
+        if findings.terms:
+            say(f"  costs differ by context: {', '.join(findings.terms)}")
+    else:
+        say(NOTHING_LEARNED)
+    if gain:
+        say(f"Mirror score (0 to 1) on people's own trips: {gain.in_words()}.")
     say(run.privacy.headline)
 
 

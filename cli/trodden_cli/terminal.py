@@ -5,14 +5,11 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, FileSizeColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Table
-
-from trodden.errors import InputError
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _out = Console(markup=False, highlight=False, emoji=False)
@@ -93,31 +90,3 @@ def downloading(description: str) -> Iterator[Callable[[int], None]]:
     with Progress(*columns, console=_err, redirect_stdout=False) as progress:
         task = progress.add_task(description, total=None)
         yield lambda size: progress.update(task, completed=size)
-
-
-def write_file(
-    path: Path, data: bytes, *, sources: Iterable[Path | None], private: bool = False
-) -> None:
-    """Write a result, but never over a file that it was made from or one in such a folder."""
-    from trodden.files import write_private  # With pydantic, it would slow `--help`.
-
-    try:
-        for source in filter(None, sources):
-            if path.exists() and path.resolve().is_relative_to(source.resolve()):
-                raise InputError(f"Writing {path} would overwrite an input. Name another file.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if private:
-            write_private(path, data)
-        else:
-            path.write_bytes(data)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
-
-
-def write_page(path: Path, page: str, tracks: Path | None, *sources: Path | None) -> None:
-    """A page that shows tracks, for its owner alone. It may replace a page in their folder."""
-    from trodden.files import check_outside_runs
-
-    check_outside_runs(path)
-    kept = None if path.suffix == ".html" and tracks and tracks.is_dir() else tracks
-    write_file(path, page.encode(errors="replace"), sources=[kept, *sources], private=True)

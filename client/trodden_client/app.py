@@ -7,7 +7,7 @@ from functools import partial
 from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
 
-from trodden.errors import ProtocolError
+from trodden.errors import ProtocolError, TroddenError
 from trodden.messages import REFUSED, REQUEST_FIELDS, Stage, content, fields_of
 from trodden_client.device import Device
 
@@ -33,9 +33,10 @@ def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
         except ProtocolError as refusal:
             _log.info("Refused a message: %r", str(refusal)[:200])
             return Message(Error(REFUSED, str(refusal)), reply_to=message)
-        except Exception:
+        except Exception as error:
             # Flower would pass the exception's text to the server.
-            _log.exception("Could not answer a message")
+            is_ours = isinstance(error, TroddenError)
+            _log.error("Could not answer a message: %s", error, exc_info=not is_ours)
             return Message(Error(0, "the device cannot answer"), reply_to=message)
         return Message(content(reply=reply), reply_to=message)
 

@@ -2,21 +2,18 @@
 
 import datetime
 from collections import Counter
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from trodden.roads.sphere import lengths, to_space
-from trodden_client.tracks.fixes import Fixes
-from trodden_client.tracks.order import in_travel_order
+from trodden.settings import Settings
 
-
-class _Rule(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+if TYPE_CHECKING:
+    from trodden_client.tracks.fixes import Fixes
 
 
-class Place(_Rule):
+class Place(Settings):
     """A circle."""
 
     lat: float = Field(ge=-90, le=90)
@@ -27,7 +24,7 @@ class Place(_Rule):
         return f"within {self.radius_m:g} m of {self.lat},{self.lon}"
 
 
-class Dates(_Rule):
+class Dates(Settings):
     """Whole days, both in the device's time zone and in UTC, with both ends included."""
 
     first: datetime.date = Field(ge=datetime.date(1971, 1, 1))
@@ -43,7 +40,7 @@ class Dates(_Rule):
         return self
 
 
-class Exclusions(_Rule):
+class Exclusions(Settings):
     """All of an owner's rules."""
 
     format: Literal[1] = 1
@@ -57,6 +54,10 @@ class Exclusions(_Rule):
         """
         if not (self.places or self.dates):
             return fixes
+        # Here, so that the owner's controls start at once.
+        from trodden.roads.sphere import lengths, to_space
+        from trodden_client.tracks.order import in_travel_order
+
         fixes = in_travel_order(fixes, Counter())
         is_kept = np.ones(len(fixes.lat), dtype=bool)
         for place in self.places:
@@ -71,6 +72,6 @@ class Exclusions(_Rule):
 
 
 def _midnights_s(day: datetime.date) -> list[float]:
-    """Local and UTC. A file's times with no zone are read as UTC, though they may be local."""
+    """Local and UTC. A time with no zone is held as if it were UTC."""
     zones = None, datetime.UTC
     return [datetime.datetime.combine(day, datetime.time(), zone).timestamp() for zone in zones]

@@ -10,8 +10,9 @@ from trodden import route_task
 from trodden.arrays import Floats
 from trodden.costs.objective import Choices
 from trodden.roads.sphere import lengths
-from trodden.route_task import STREETS_SHARE, ZONES_SHARE, Broadcast
+from trodden.route_task import Broadcast
 from trodden.routing.router import between_each
+from trodden.update import NEGLIGIBLE
 from trodden_client.atlas import Atlas, OuterLoop
 from trodden_client.mirror import Mirror
 from trodden_client.offers import chosen_trips, scored, through_fixes
@@ -63,39 +64,52 @@ class RouteGradient:
     def update(self, parameters: bytes) -> Floats:
         """The whitened direction in which the weights would better mirror this person's trips."""
         broadcast, loop = self.atlas.view(parameters)
-        update, trips, other_share = self._of_trips(broadcast, loop), self._trips.size, 0.0
-        if self._other and (vote := self._other.vote(broadcast.weights[: len(update.features)])):
+        features, trips = len(broadcast.whitening), self._trips.size
+        blocks = self._of_trips(broadcast, loop)
+        if self._other and (vote := self._other.vote(broadcast.weights[:features])):
             # Gradients of different objectives have no common scale, so only directions are mixed.
-            whitened = vote.gradient @ broadcast.whitening
-            features = _with_length(update.features, trips) + _with_length(whitened, vote.trips)
-            update = update._replace(features=features)
-            other_share = broadcast.has_free_place * vote.trips / (vote.trips + trips)
-        share = ZONES_SHARE if len(broadcast.zones) else STREETS_SHARE
-        return route_task.pack(update, share * trips / (trips + _TRIPS_FOR_HALF), other_share)
+            of_trips = _with_length(blocks.get("features", np.zeros(features)), trips)
+            of_vote = _with_length(vote.gradient @ broadcast.whitening, vote.trips)
+            answers = vote.trips / (vote.trips + trips)
+            luck = blocks.get("luck", np.zeros(3)) * [(1 - answers) ** 2, 1, 1]
+            blocks |= {"features": of_trips + of_vote, "answers": np.array(answers), "luck": luck}
+        layout = route_task.update_layout(features, len(loop.header.calendar.contexts.terms))
+        name = "zones" if len(broadcast.zones) else "streets"
+        share = layout.blocks[name].share * trips / (trips + _TRIPS_FOR_HALF)
+        rest = (1 - share) / (1 + bool(np.any(blocks.get("contexts", 0))))
+        shares = {name: share, "features": rest, "contexts": rest}
+        if "luck" in blocks:
+            packed = layout.unpack(layout.pack(blocks | {"luck": np.zeros(3)}, shares))
+            blocks["luck"] *= [_power(packed[each]) for each in route_task.GRADIENTS]
+        return layout.pack(blocks, shares)
 
-    def _of_trips(self, broadcast: Broadcast, loop: OuterLoop) -> route_task.Update:
+    def _of_trips(self, broadcast: Broadcast, loop: OuterLoop) -> dict[str, Floats]:
         if loop not in self._scored:
             self._scored[loop] = self._score_alternatives(loop)
         (choices, scores, ends), method = self._scored[loop], loop.header.method
         if not len(choices):
-            terms = loop.header.calendar.contexts.terms
-            return route_task.Update.of_no_trips(len(broadcast.whitening), len(terms))
+            return {}
         here = loop.model.linearise(broadcast.weights, choices.edges, choices.turns)
         cost_s = choices.cost_s(here.costs)
         warming = max(_MANY_TRIPS / len(choices), 1.0) ** _WARMING_POWER
         slopes = choices.slopes(cost_s, scores, warming * method.temperature, method.sharpness)
-        gradient = here.gradient(choices.on_parts(slopes))
-        of_features, of_streets = np.split(gradient, [len(gradient) - broadcast.streets.size])
-        of_features = of_features.reshape(-1, len(broadcast.whitening))
-        whitened = of_features @ broadcast.whitening
+
+        def gradients(signs: Floats | float) -> list[Floats]:
+            return _whitened(here.gradient(choices.on_parts(signs * slopes)), broadcast)
+
+        found = gradients(1.0)
+        blocks = dict(zip(route_task.GRADIENTS, found, strict=True))
+        if flips := broadcast.header.sign_flips:
+            # With random signs, all that the trips have in common cancels, and their luck is left.
+            signs = np.random.default_rng(0).choice([-1.0, 1.0], (flips, len(choices)))
+            powers = [[*map(_power, gradients(choices.of_trips(each)))] for each in signs]
+            blocks["luck"] = np.mean(powers, axis=0) / np.maximum([*map(_power, found)], 1e-30)
         if len(broadcast.zones):
-            places = _ends_by_zone(ends, broadcast.zones)
-        else:
-            places = _projected(np.r_[of_features[0], of_streets], broadcast)
-        level = float(scores[choices.first_offered()].mean())
-        gain = float(scores[choices.cheapest(cost_s)].mean()) - level
-        contexts = whitened[1:] * loop.header.learns_contexts
-        return route_task.Update(level, gain, whitened[0], contexts, places)
+            blocks["zones"] = _ends_by_zone(ends, broadcast.zones)
+        picks = choices.first_offered(), choices.cheapest(cost_s), choices.cheapest(-scores)
+        level, score, best = (scores[each].mean(keepdims=True) for each in picks)
+        gain = (score - level) / route_task.LARGEST_GAIN
+        return blocks | {"level": 2 * level - 1, "gain": gain, "regret": best - score}
 
     def _score_alternatives(self, loop: OuterLoop) -> _Scored:
         header, roads = loop.header, self.atlas.map.roads
@@ -125,7 +139,7 @@ class RouteGradient:
 
 def _with_length(vector: Floats, length: float) -> Floats:
     size = float(np.linalg.norm(vector))
-    return vector * (length / size if size > route_task.NEGLIGIBLE else 0.0)
+    return vector * (length / size if size > NEGLIGIBLE else 0.0)
 
 
 def _ends_by_zone(ends: Floats, zones: Floats) -> Floats:
@@ -133,7 +147,16 @@ def _ends_by_zone(ends: Floats, zones: Floats) -> Floats:
     return route_task.zone_places(np.bincount(nearest, minlength=len(zones)).astype(np.float64))
 
 
-def _projected(gradient: Floats, broadcast: Broadcast) -> Floats:
-    """A few trips touch few terms, so only those rows are read."""
-    touched = np.flatnonzero(gradient)
-    return np.asarray(gradient[touched] @ broadcast.projection[touched])
+def _whitened(gradient: Floats, broadcast: Broadcast) -> list[Floats]:
+    """From a gradient in the weights to the blocks of `GRADIENTS`."""
+    of_features, of_streets = np.split(gradient, [len(gradient) - broadcast.streets.size])
+    of_features = of_features.reshape(-1, len(broadcast.whitening))
+    whitened, in_terms = of_features @ broadcast.whitening, np.append(of_features[0], of_streets)
+    # A few trips touch few terms, so only those rows are read.
+    touched = np.flatnonzero(in_terms)
+    of_streets = in_terms[touched].astype(np.float32) @ broadcast.projection[touched]
+    return [whitened[0], whitened[1:].ravel() * broadcast.header.learns_contexts, of_streets]
+
+
+def _power(vector: Floats) -> float:
+    return float(vector @ vector)

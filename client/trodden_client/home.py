@@ -7,15 +7,16 @@ from typing import Literal, Self
 import tomli_w
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from trodden.enrolment import LINK_CURVE, DeviceKeys, Invitation
-from trodden.errors import InputError
+from trodden.errors import DiskError, InputError
 from trodden.files import only_process, read_stored, write_private
 from trodden.keys import read_key, write_key
 from trodden.privacy.cohort import SMALLEST_COHORT
 from trodden.privacy.mechanism import Trust
 from trodden.roads.profile import load_profile
+from trodden.settings import Settings
 from trodden_client.device import Identity, Limits
 from trodden_client.ledger import Ledger, begin_ledger
 from trodden_client.own_folder import OwnFolder
@@ -26,10 +27,8 @@ LIFETIME_DELTA = 1e-6
 _CURE = "Run `trodden client init`, or name the device's folder with --home."
 
 
-class DeviceSettings(BaseModel):
+class DeviceSettings(Settings):
     """`device.toml`. docs/devices.md describes each setting."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format: Literal[1] = 1
     tracks: Path | None = None
@@ -116,7 +115,7 @@ class DeviceHome(OwnFolder):
     def note_reading(self, reading: Reading) -> None:
         """Kept for `status`, unless the owner has paused in the meantime."""
         if folder := self.cache():
-            with suppress(FileNotFoundError):
+            with suppress(DiskError):
                 write_private(folder / "reading.json", reading.model_dump_json().encode())
 
     def _signing_key(self) -> Ed25519PrivateKey:

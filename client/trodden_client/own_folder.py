@@ -1,37 +1,44 @@
 """What a person keeps on their device, and their controls over it. None of it needs a server."""
 
+import os
 import secrets
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
 
-from trodden.errors import InputError
-from trodden.files import check_outside_runs, new_private_folder, read_stored, write_private
+from trodden.errors import DiskError, InputError, writing
+from trodden.files import as_path, new_folder, read_stored, write_private
+from trodden.outputs import check_outside_runs
 from trodden_client.exclusions import Exclusions
 
 _EXCLUSIONS, _MARK = "exclusions.json", "trodden-folder.txt"
+_CONSENT, _LOCK, _RESUMED = "consent", "controls.lock", "resumed"
 _SIGNS = (_MARK,), ("device.toml", "invitation.json")
 
 
 class OwnFolder:
-    """The controls work from any process, and a running device follows them."""
+    """The controls work from any process, and a running device follows them.
+
+    `pause` and `forget` write no byte and make no file, so they work on a full disk too.
+    """
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).resolve()
+        self.folder = as_path(folder, "folder").resolve()
         # All that is derived from tracks and outlasts a process is in here.
         self._derived = self.folder / "derived"
         # What the owner asked to have learned from their tracks, and what they said themselves.
         self.personal, self.answers = self._derived / "personal", self.folder / "answers"
-        self._consent = self.folder / "consent"
+        self._consent = self.folder / _CONSENT
         self._paused, self._exclusions = self.folder / "paused", self.folder / _EXCLUSIONS
 
     @classmethod
     def open(cls, folder: str | Path, *, create: bool = False) -> Self:
         """A device's folder, or that of a person who has joined no server."""
-        check_outside_runs(folder := Path(folder))
+        check_outside_runs(folder := as_path(folder, "folder"))
         # `forget` deletes in it, so no folder of the person's other files may pass for one.
         if not any(all((folder / name).exists() for name in names) for names in _SIGNS):
             if not create:
@@ -39,9 +46,11 @@ class OwnFolder:
                     f"{folder} is not a device's folder. Name it with --home, or make one with "
                     "`trodden client init`, `trodden routines learn` or `trodden ask`."
                 )
-            with new_private_folder(folder) as draft:
+            with new_folder(folder, private=True) as draft:
                 write_private(draft / _EXCLUSIONS, Exclusions().model_dump_json().encode())
                 write_private(draft / _MARK, b"Trodden keeps what is personal in this folder.\n")
+                for name in (_CONSENT, _LOCK, _RESUMED):
+                    (draft / name).touch()
         return cls(folder)
 
     @property
@@ -56,19 +65,20 @@ class OwnFolder:
     def pause(self) -> None:
         """Send nothing more until `resume`, and let go of the tracks in memory."""
         with self._controls():
-            self._paused.touch(mode=0o600)
-            self.renew_consent()
+            self._stop(pause=True)
 
     def resume(self) -> None:
-        self._paused.unlink(missing_ok=True)
+        with writing(self.folder), suppress(FileNotFoundError):
+            self._paused.replace(self.folder / _RESUMED)
 
     def forget(self) -> None:
         """Delete the answers and all that was derived. A device pauses, or it would derive more."""
-        with self._controls():
-            if self.has_joined:
-                self._paused.touch(mode=0o600)
-            self.renew_consent()
+        # Where even an empty file cannot be made, deleting first makes room for it.
+        with suppress(DiskError):
+            return self._forget()
+        with writing(self.folder):
             self._delete(self._derived, self.answers)
+        return self._forget()
 
     def exclusions(self) -> Exclusions:
         """A missing file is an error, so that losing it cannot bring excluded fixes back."""
@@ -94,7 +104,10 @@ class OwnFolder:
 
     def renew_consent(self) -> None:
         """Void whatever is being computed: it is neither sent nor kept."""
-        write_private(self._consent, secrets.token_hex(16).encode())
+        with writing(self.folder):
+            self._consent.touch(mode=0o600)
+            # A longer file reads differently, and what is added takes no room.
+            os.truncate(self._consent, self._consent.stat().st_size + 1)
 
     def keep(self, path: Path, data: bytes | memoryview, consent: bytes) -> None:
         """Write a file in `personal` or `answers`, given `consent()` from before it was made."""
@@ -104,12 +117,9 @@ class OwnFolder:
                     "The device was paused, or told to forget or exclude something, in the "
                     "meantime. Nothing was kept; run this again."
                 )
-            try:
-                for folder in reversed(path.relative_to(self.folder).parents[:-1]):
-                    (self.folder / folder).mkdir(mode=0o700, exist_ok=True)
-                write_private(path, data)
-            except OSError as error:
-                raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+            for folder in reversed(path.relative_to(self.folder).parents[:-1]):
+                (self.folder / folder).mkdir(mode=0o700, exist_ok=True)
+            write_private(path, data)
 
     def cache(self) -> Path | None:
         """The folder for what is derived from tracks. None while paused."""
@@ -119,13 +129,27 @@ class OwnFolder:
             self._derived.mkdir(mode=0o700, exist_ok=True)
         return self._derived
 
+    def _forget(self) -> None:
+        with self._controls():
+            self._stop(pause=self.has_joined)
+            self._delete(self._derived, self.answers)
+
+    def _stop(self, *, pause: bool) -> None:
+        if pause:
+            with suppress(FileNotFoundError):
+                (self.folder / _RESUMED).replace(self._paused)
+            self._paused.touch(mode=0o600)
+        self.renew_consent()
+
     def _delete(self, *folders: Path) -> None:
         # Moved first, so that a worker which has not yet stopped cannot add to them.
         for folder in folders:
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 folder.rename(self.folder / f"forgotten-{secrets.token_hex(4)}")
-        for folder in self.folder.glob("forgotten-*"):
+        for folder in [*filter(Path.exists, folders), *self.folder.glob("forgotten-*")]:
             shutil.rmtree(folder)
 
-    def _controls(self) -> FileLock:
-        return FileLock(self.folder / "controls.lock", mode=0o600)
+    @contextmanager
+    def _controls(self) -> Iterator[None]:
+        with writing(self.folder), FileLock(self.folder / _LOCK, mode=0o600):
+            yield

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class OwnTracks:
 
     def __init__(self, home: DeviceHome, offer: Offer) -> None:
         """This opens no track."""
-        self._home = home
+        self._home, self._zone = home, ZoneInfo(offer.timezone or "UTC")
         self._parts: MapInParts | None = offer.open_in_parts(home.maps)
         if is_large(self._parts.index):
             # How much of a corridor a layer misses would hint at where it is, and logs are kept.
@@ -87,7 +88,8 @@ class OwnTracks:
                 columns = home.settings.columns
                 found = collect(home.tracks, "all", columns=columns, cache=home.cache())
             fixes = next(iter(found.people.values()), concatenate([]))
-            self._read = _Read(state, found, fixes, exclusions.apply(fixes))
+            # The server names the zone, so it must have no bearing on which days are excluded.
+            self._read = _Read(state, found, fixes, exclusions.apply(fixes).in_zone(self._zone))
         return self._read.kept
 
     def task(self) -> RouteGradient:

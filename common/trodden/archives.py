@@ -1,8 +1,10 @@
 """NumPy archives whose arrays can be mapped into memory, so that only what is used is read."""
 
+import lzma
 import math
 import mmap
 import struct
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -18,6 +20,11 @@ from trodden.errors import InputError
 # A smaller archive is read, and checked, whole.
 SMALLEST_MAPPED_BYTES = 2**27
 _ALIGNMENT = 64
+# A changed byte can call for any kind of compression or for a password, or make an array immense.
+_FAULTS = (
+    *(OSError, EOFError, ValueError, RuntimeError, MemoryError, OverflowError, SyntaxError),
+    *(struct.error, tokenize.TokenError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+)
 # In the zip format: a member's header up to its name, its 64-bit sizes, and a field of padding.
 _HEADER, _ZIP64_BYTES = struct.Struct("<26xHH"), 20
 _PADDING, _PADDING_ID = struct.Struct("<HH"), 0xD935
@@ -36,22 +43,25 @@ def write_arrays(path: Path, arrays: Mapping[str, ArrayLike]) -> None:
                 npy.write_array(stream, np.asarray(array), allow_pickle=False)
 
 
-def read_arrays(path: Path, *, read_only: bool = False) -> dict[str, NDArray[Any]]:
-    """Any archive of plain arrays. A change to an array never reaches the file.
+def read_arrays(
+    path: Path, *, read_only: bool = False, whole: bool = False
+) -> dict[str, NDArray[Any]]:
+    """Any archive of plain arrays, mapped if it is large and is not to be read `whole`.
 
-    Mapped arrays that are `read_only` do not count against a limit on memory, but a kernel would be
-    compiled again for them. Mapped floats are not checked: unlike indices, they cannot crash one.
+    A change to an array never reaches the file. Mapped arrays that are `read_only` do not count
+    against a limit on memory, but a kernel would be compiled again for them. Mapped floats are not
+    checked: unlike indices, they cannot crash one.
     """
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             access = mmap.ACCESS_READ if read_only else mmap.ACCESS_COPY
-            is_large = path.stat().st_size >= SMALLEST_MAPPED_BYTES
-            whole = memoryview(mmap.mmap(file.fileno(), 0, access=access)) if is_large else None
+            is_large = not whole and path.stat().st_size >= SMALLEST_MAPPED_BYTES
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=access)) if is_large else None
             return {
-                member.filename.removesuffix(".npy"): _array(archive, member, whole)
+                member.filename.removesuffix(".npy"): _array(archive, member, mapped)
                 for member in archive.infolist()
             }
-    except (OSError, EOFError, ValueError, struct.error, zlib.error, zipfile.BadZipFile) as error:
+    except _FAULTS as error:
         raise damaged(path, error) from error
 
 

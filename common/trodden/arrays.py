@@ -5,13 +5,14 @@ import logging
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -40,6 +41,22 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
+class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    def ensure_cache_path(self) -> None:
+        """Where no folder can be written to, kernels that were installed with us still load."""
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """It only saves time, so a full or read-only disk does not stop a kernel."""
+
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
+        _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyLocator)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while it runs."""
     return _compiled(function)
@@ -57,8 +74,9 @@ def _compiled[Function: Callable[..., Any]](function: Function, **options: bool)
     # numba names its files after the function. It would not notice a change in another module, and
     # fails on the files of an earlier version that name a type which has since gone.
     function.__qualname__ += f"_{_version_of(function.__module__)}"
-    compile_it = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast(Function, compile_it(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 @cache

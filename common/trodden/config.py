@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from trodden.errors import InputError, describe_invalid
-from trodden.files import Paths, is_toml, read_toml
+from trodden.files import Paths, as_path, is_toml, read_toml
+from trodden.settings import Settings
 from trodden.timezones import Timezone
 
 SMALLEST_EPSILON, LARGEST_EPSILON = 0.01, 100
@@ -42,10 +43,8 @@ ROAD_COSTS_ONLY = (
 PersonPer = Literal["file", "folder", "all"]
 
 
-class Method(BaseModel):
+class Method(Settings):
     """The settings that devices need, and that the server therefore broadcasts."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     trips_per_person: int = Field(192, ge=1, le=1000)
     perturbations: int = Field(6, ge=0, le=32)
@@ -121,18 +120,19 @@ class Config(Method):
         return Method(**self.model_dump(include=set(Method.model_fields), exclude_none=True))
 
 
-def load_config(path: Path | None = None, **settings: Any) -> Config:
+def load_config(path: str | Path | None = None, **settings: Any) -> Config:
     """The settings of a TOML file, overridden by those given here that are not None."""
-    stored = read_toml(path, "Check the path of the settings.") if path else {}
+    stored = read_toml(as_path(path, "path"), "Check the path of the settings.") if path else {}
     given = {name: value for name, value in settings.items() if value is not None}
     return validated(Config, f"{path} or the options" if path else "the options", **stored | given)
 
 
-def validated[Settings: BaseModel](
-    kind: type[Settings], place: str = "the options", /, **settings: Any
-) -> Settings:
+def validated[Kind: BaseModel](
+    kind: type[Kind], place: str = "the options", /, **settings: Any
+) -> Kind:
     """Settings as a user gave them, where None stands for the default."""
     try:
-        return kind(**{name: value for name, value in settings.items() if value is not None})
+        given = {name: value for name, value in settings.items() if value is not None}
+        return kind.model_validate(given)
     except ValidationError as error:
         raise InputError(f"A setting in {place} is wrong: {describe_invalid(error)}.") from error

@@ -1,5 +1,6 @@
 """SQLite as privacy accounts need it: a commit is on disk, and writers take turns."""
 
+import errno
 import os
 import sqlite3
 import threading
@@ -7,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from trodden.errors import InputError
+from trodden.errors import InputError, disk_error
 
 _WAIT_FOR_LOCK_S = 60.0
 _FAULTS = OSError, sqlite3.Error
+_OF_THE_DISK = {sqlite3.SQLITE_FULL: errno.ENOSPC, sqlite3.SQLITE_READONLY: errno.EROFS}
 
 
 class Database:
@@ -62,6 +64,14 @@ class Database:
         self._connection.close()
 
     def _explained(self, error: Exception) -> InputError:
+        number = getattr(error, "errno", None)
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if self._path and code == sqlite3.SQLITE_CANTOPEN and self._path.exists():
+            number = errno.ENOSPC if os.access(self._path.parent, os.W_OK) else errno.EROFS
+        if (number := _OF_THE_DISK.get(code, number)) not in (None, errno.EEXIST):
+            return disk_error(self._path, number, os.strerror(number))
+        if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY):
+            return disk_error(self._path, None, f"{error}. Check that the disk has room")
         return InputError(
             f"The privacy account {self._path} cannot be used ({error}). Repair or restore it: "
             "a new one would forget what was spent."

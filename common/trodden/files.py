@@ -2,17 +2,20 @@
 
 import hashlib
 import os
+import secrets
 import tempfile
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from trodden.errors import InputError, describe_invalid
+from trodden.errors import InputError, describe_invalid, expect, writing
+
+PRIVATE, PUBLIC = 0o600, 0o666
 
 
 def _as_several(given: Any) -> Any:
@@ -23,17 +26,32 @@ def _as_several(given: Any) -> Any:
 Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_several)]
 
 
+def as_path(value: str | os.PathLike[str], name: str) -> Path:
+    """The argument `name`, which a caller gave as a path."""
+    expect(value, (str, os.PathLike), name, "a path")
+    return Path(value)
+
+
+@contextmanager
+def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
+    """A hidden draft, which takes the file's place in one step if the block ends well."""
+    draft = path.with_name(f".draft-{secrets.token_hex(8)}")
+    with writing(path):
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
 def write_private(path: Path, data: bytes | memoryview) -> None:
     """Replace a file in one step, with mode 0600."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-    try:
-        with os.fdopen(descriptor, "wb") as draft:
-            draft.write(data)
-            draft.flush()
-            os.fsync(descriptor)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+    with replacing(path, PRIVATE) as file:
+        file.write(data)
 
 
 def file_digest(path: Path) -> str:
@@ -51,30 +69,49 @@ def source_digest(files: Iterable[Path]) -> str:
 
 
 @contextmanager
-def new_private_folder(folder: Path) -> Iterator[Path]:
-    """A draft with mode 0700, which becomes the folder if all goes well. Nothing is overwritten."""
-    try:
+def drafting(folder: Path, *, private: bool) -> Iterator[Path]:
+    """A hidden draft of a folder's files, which appear only if the block ends well.
+
+    A new folder appears in one step. In one that exists they appear one by one, each whole.
+    """
+    with writing(folder):
+        folder = folder.resolve()
+        beside = folder if folder.exists() else folder.parent
+        beside.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=beside, prefix=".trodden-") as scratch:
+            (draft := Path(scratch) / "draft").mkdir(mode=0o700 if private else 0o777)
+            yield draft
+            for file in draft.iterdir() if private else ():
+                file.chmod(0o700 if file.is_dir() else PRIVATE)
+            if beside != folder:
+                draft.rename(folder)
+                return
+            for file in list(draft.iterdir()):
+                file.replace(folder / file.name)
+
+
+@contextmanager
+def new_folder(folder: Path, *, private: bool) -> Iterator[Path]:
+    """As `drafting`, for a folder that must be empty if it exists."""
+    with writing(folder):
         if folder.exists() and any(folder.iterdir()):
             raise InputError(
                 f"{folder} is not empty. Name a new folder; this one is left as it is."
             )
-        folder = folder.resolve()
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".trodden-") as scratch:
-            (draft := Path(scratch) / "draft").mkdir(mode=0o700)
-            yield draft
-            draft.replace(folder)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be made: {error.strerror}.") from error
+        if private and folder.exists():
+            folder.chmod(0o700)
+    with drafting(folder, private=private) as draft:
+        yield draft
 
 
 @contextmanager
 def only_process(folder: Path) -> Iterator[None]:
     """Refuse to go on if another process is running from the folder."""
-    try:
-        lock = FileLock(folder / "run.lock", mode=0o600).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another process is running from {folder}. Stop it first.") from None
+    with writing(folder):
+        try:
+            lock = FileLock(folder / "run.lock", mode=0o600).acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another process is running from {folder}. Stop it first.") from None
     with lock:
         yield
 
@@ -113,9 +150,3 @@ def read_stored[Stored: BaseModel](path: Path, kind: type[Stored], cure: str) ->
             ) from None
         fault = "has a wrong setting" if path.suffix == ".toml" else "is damaged"
         raise InputError(f"{path} {fault}: {describe_invalid(error)}.") from error
-
-
-def check_outside_runs(path: Path) -> None:
-    """A run can be published, so no track and nothing personal may be written into one."""
-    if any((folder / "privacy.json").exists() for folder in (path, *path.resolve().parents)):
-        raise InputError(f"{path} would be personal, so it cannot be in a run. Name another.")

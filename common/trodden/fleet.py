@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from trodden.maps import Map, MapInParts, open_map
 from trodden.roads.layers import Layers
 from trodden.roads.profile import Profile
+from trodden.timezones import Timezone
 
 # These two are Flower's Fleet API. A message's content travels inside it, not as separate objects.
 PULL, PUSH = "/v1/fleet/pull-messages", "/v1/fleet/push-messages"
@@ -47,6 +48,7 @@ class Offer(BaseModel):
     version: Literal[1] = 1
     profile: Profile
     files: tuple[MapFile, ...] = Field(min_length=1, max_length=MOST_MAP_FILES)
+    timezone: Timezone | None = None  # Of the times in tracks that name none
 
     @model_validator(mode="after")
     def _is_one_map(self) -> Self:
@@ -56,7 +58,8 @@ class Offer(BaseModel):
 
     def cache(self, folder: Path) -> Path:
         """Where a device keeps what it compiles from the files, and can delete it with them."""
-        return folder / f"compiled-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()}"
+        facts = self.model_dump_json(exclude={"timezone"}).encode()
+        return folder / f"compiled-{hashlib.sha256(facts).hexdigest()}"
 
     def open(self, folder: Path) -> Map:
         """Compile the files in a folder."""

@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +15,7 @@ import platformdirs
 from trodden.archives import damaged, read_arrays, write_arrays
 from trodden.arrays import Ints
 from trodden.costs.values import Costs
-from trodden.errors import InputError
+from trodden.errors import InputError, expect
 from trodden.files import file_digest, source_digest
 from trodden.roads.layers import Layers
 from trodden.roads.network import BoxTree, Edges, Roads, Segments, Turns
@@ -39,6 +39,7 @@ class Map:
 
     roads: Roads
     hierarchy: Hierarchy
+    source: Path | None = None  # The file that it was opened from
 
     def router(self, costs: Costs) -> Router:
         """A router for one set of costs."""
@@ -95,13 +96,18 @@ def open_map(
     source: MapSource, mode: str | Path | Profile = "car", layers: Layers = Layers()
 ) -> Map:
     """The map of a file or a networkx graph. A file is compiled on first use and then cached."""
+    expect(mode, (str, Path, Profile), "mode", "a mode's name or a profile's path")
+    expect(layers, Layers, "layers", "a Layers")
     profile = mode if isinstance(mode, Profile) else load_profile(mode)
     if not isinstance(source, str | Path):
+        from networkx import Graph
+
+        expect(source, Graph, "source", "the path of a map or a networkx graph")
         return compile_map(source, profile, layers)
     if not (path := Path(source)).is_file():
         raise InputError(f"There is no map file {path}. Give an OpenStreetMap extract.")
     name = f"{_cache_key(path, profile, layers)}.npz"
-    return _cached(name, Map, lambda: compile_map(path, profile, layers))
+    return replace(_cached(name, Map, lambda: compile_map(path, profile, layers)), source=path)
 
 
 class MapInParts:

@@ -101,7 +101,11 @@ class Planner:
         sources, targets = points_of(origins), points_of(destinations)
         if len(sources) != len(targets):
             raise InputError(f"There are {len(sources)} origins but {len(targets)} destinations.")
-        context, roads = np.broadcast_to(context, len(sources)), self.map.roads
+        context, roads = np.asarray(context), self.map.roads
+        is_known = np.isin(context, range(len(self.costs))).all()
+        if not is_known or context.shape not in ((), (1,), (len(sources),)):
+            raise InputError(f"Give one context, or one a pair, from 0 to {len(self.costs) - 1}.")
+        context = np.broadcast_to(context, len(sources))
         found: dict[int, list[Route]] = {}
         for number in np.unique(context).tolist():
             pairs, router = np.flatnonzero(context == number), self.router(number)
@@ -136,13 +140,16 @@ class Planner:
 
 def check_alternatives(most: int) -> None:
     """Refuse a number of alternatives that cannot be asked for."""
-    if not 0 <= most <= MOST_ALTERNATIVES:
+    if not isinstance(most, int | np.integer) or not 0 <= most <= MOST_ALTERNATIVES:
         raise InputError(f"Ask for 0 to {MOST_ALTERNATIVES} alternatives, not {most}.")
 
 
 def points_of(places: ArrayLike) -> Floats:
     """Check rows of latitude and longitude, and make them points in space."""
-    lat_lon = np.asarray(places, dtype=np.float64)
+    try:
+        lat_lon = np.asarray(places, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError("Places must be rows of two numbers: latitude, longitude.") from error
     if lat_lon.size and lat_lon.shape[1:] != (2,):
         raise InputError(f"Places must be rows of latitude, longitude, not shape {lat_lon.shape}.")
     lat, lon = lat_lon.reshape(-1, 2).T

@@ -1,5 +1,6 @@
 """Routes as GeoJSON and as GPX."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
@@ -12,30 +13,31 @@ from trodden.planner import Route
 from trodden.roads.network import ATTRIBUTION
 
 # Each pair's id, and its best route followed by any alternatives.
-Found = Sequence[tuple[int | str, list[Route]]]
+type Found = Iterator[tuple[int | str, list[Route]]]
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def as_geojson(found: Found, members: Mapping[str, Any]) -> bytes:
-    """A FeatureCollection with some `members` of its own."""
-    features = [
-        route.feature(name, **{"alternative": rank} if rank else {})
-        for name, routes in found
-        for rank, route in enumerate(routes)
-    ]
-    head = {"type": "FeatureCollection", "attribution": ATTRIBUTION}
-    return to_json({**head, **members, "features": features}) + b"\n"
+def as_geojson(found: Found, members: Mapping[str, Any]) -> Iterator[bytes]:
+    """A FeatureCollection with some `members` of its own, piece by piece."""
+    head = {"type": "FeatureCollection", "attribution": ATTRIBUTION, **members}
+    yield to_json(head).removesuffix(b"}") + b',"features":['
+    comma = b""
+    for name, routes in found:
+        for rank, route in enumerate(routes):
+            yield comma + to_json(route.feature(name, **{"alternative": rank} if rank else {}))
+            comma = b","
+    yield b"]}\n"
 
 
-def as_gpx(found: Found, notes: Sequence[str]) -> bytes:
+def as_gpx(found: Found, notes: Sequence[str]) -> Iterator[bytes]:
     """A track for each route: a device follows a track as it is, but plans a GPX route again."""
     head = (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
         '<gpx version="1.1" creator="Trodden" xmlns="http://www.topografix.com/GPX/1/1">\n'
         f"<metadata><desc>{_text(' '.join([f'{ATTRIBUTION}.', *notes]))}</desc></metadata>\n"
     )
-    return "".join([head, *_tracks(found), "</gpx>\n"]).encode()
+    return map(str.encode, itertools.chain([head], _tracks(found), ["</gpx>\n"]))
 
 
 def _tracks(found: Found) -> Iterator[str]:

@@ -9,6 +9,9 @@ import numpy as np
 from trodden.arrays import Floats, Ints
 from trodden.costs.conditions import condition_numbers
 from trodden.costs.contexts import Contexts
+from trodden.planner import Planner
+from trodden.route_files import Found
+from trodden.routing.router import PAIRS_PER_THREAD, usable_cores
 from trodden.tables import read_table
 from trodden.tables.times import read_times
 
@@ -29,6 +32,15 @@ class Pairs(NamedTuple):
     origins: Floats
     destinations: Floats
     context: Ints
+
+    def routes(self, planner: Planner, alternatives: int) -> Found:
+        """They are found some at a time, so that memory does not grow with their shapes."""
+        size = PAIRS_PER_THREAD * usable_cores()
+        for first in range(0, len(self.ids), size):
+            rows = slice(first, first + size)
+            ends = self.origins[rows], self.destinations[rows]
+            found = planner.with_alternatives(*ends, alternatives, self.context[rows])
+            yield from zip(self.ids[rows], found, strict=True)
 
 
 def read_pairs(path: Path, contexts: Contexts = Contexts(), otherwise: int = 0) -> Pairs:
@@ -52,6 +64,8 @@ def read_pairs(path: Path, contexts: Contexts = Contexts(), otherwise: int = 0) 
         # Ids stay text unless they all read back the same as numbers, in JavaScript too.
         is_whole = text.str.fullmatch(r"0|[1-9][0-9]{0,14}").all()
         ids = [int(name) for name in text] if is_whole else text.tolist()
-    time_s = read_times(table, "time") if "time" in table else np.full(len(places), np.nan)
+    time_s: Floats = np.full(len(places), np.nan)
+    if "time" in table:
+        time_s = read_times(table, "time", contexts.timezone)
     condition = condition_numbers(table, contexts) if "condition" in table else np.zeros(1, int)
     return Pairs(ids, places[:, :2], places[:, 2:], contexts.number(time_s, condition, otherwise))

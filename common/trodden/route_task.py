@@ -1,16 +1,8 @@
-"""The task of learning road costs: what the server broadcasts, and what a device's vector holds.
-
-    [level, gain, features..., each context term's features..., places...]
-
-`level` is the device's mean mirror score under the starting profile, and `gain` is what the current
-costs add to it. They share the clip with the gradients, which fill the length that they leave.
-`places` first tells where on the map trips end, and later holds the street terms' gradient.
-While its last coordinate is free, that tells how much of the gradient is from answers, not trips.
-"""
+"""The task of learning road costs: what the server broadcasts, and the blocks of an update."""
 
 import io
-import math
 import zipfile
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,19 +14,14 @@ from trodden.costs.contexts import Calendar, Contexts
 from trodden.costs.streets import StreetTerms
 from trodden.errors import ProtocolError, describe_invalid
 from trodden.roads.profile import Profile
+from trodden.update import Block, Layout
 
 NAME = "road_costs"
 
-# A typical level and gain take about a twentieth of the squared length; the extremes take 0.97.
-LEVEL_SCALE, GAIN_SCALE, LARGEST_GAIN = 0.8, 2.0, 0.45
-PLACES = 512
-MOST_STREET_TERMS = 2500
-# The most of a vector's squared length that zones and streets get.
+LARGEST_GAIN = 0.45
+MOST_ZONES, MOST_DIRECTIONS, MOST_STREET_TERMS = 32, 512, 2500
 ZONES_SHARE, STREETS_SHARE = 0.3, 0.85
-ANSWERS_SCALE = 0.3
-_STATISTICS = 2
-# A gradient shorter than this is rounding error, and is not blown up to the clip.
-NEGLIGIBLE = 1e-9
+GRADIENTS = "features", "contexts", "streets"
 _LARGEST = 1e6
 
 
@@ -48,6 +35,8 @@ class Header(BaseModel):
     calendar: Calendar
     outer_loop: int = Field(ge=0, lt=2**31)
     learns_contexts: bool
+    # How many times a device flips its trips' signs at random, to measure its gradients' luck.
+    sign_flips: int = Field(0, ge=0, le=32)
 
 
 class Broadcast(NamedTuple):
@@ -59,12 +48,7 @@ class Broadcast(NamedTuple):
     whitening: Floats  # (features, features)
     zones: Floats  # (zones, 3): their centres, while the server asks where trips end
     streets: StreetTerms
-    projection: Floats  # (features + street terms, up to PLACES), once street terms are learned
-
-    @property
-    def has_free_place(self) -> bool:
-        """Whether the vector's last coordinate is left over for the share of answers."""
-        return max(1 + len(self.zones), self.projection.shape[1]) < PLACES
+    projection: Floats  # (features + street terms, directions), once street terms are learned
 
     def to_bytes(self) -> bytes:
         """A NumPy archive, in the types that `read_broadcast` expects."""
@@ -89,24 +73,31 @@ _KINDS = {
 }
 
 
-class Update(NamedTuple):
-    """A vector's parts. For a mean of vectors, a person with no trips counts as 0.5, 0 and 0."""
-
-    level: float
-    gain: float
-    features: Floats
-    contexts: Floats  # (terms, features)
-    places: Floats
-
-    @classmethod
-    def of_no_trips(cls, features: int, terms: int) -> Update:
-        """It packs to zeros."""
-        return cls(0.5, 0.0, np.zeros(features), np.zeros((terms, features)), np.zeros(0))
+@cache
+def update_layout(features: int, terms: int) -> Layout:
+    """A person with no trips sends zeros. Typical statistics take a twentieth of the clip."""
+    return Layout(
+        # The mean mirror score of the starting profile's routes, from 0 to 1, as -1 to 1.
+        Block("level", 1, 0.16, "statistic"),
+        # What the current costs add to that score, over `LARGEST_GAIN`.
+        Block("gain", 1, 0.81, "statistic"),
+        # What the best alternatives would add to those of the current costs.
+        Block("regret", 1, 0.09, "statistic"),
+        # The share of the features' gradient that is from answers, not trips.
+        Block("answers", 1, 0.09, "statistic"),
+        # For each of `GRADIENTS`: the squared length that the luck of few trips alone gives it.
+        Block("luck", len(GRADIENTS), 0.12, "statistic"),
+        Block("features", features, 1.0, "direction"),
+        Block("contexts", terms * features, 1.0, "direction"),
+        # A constant, and then the root of the number of trips' ends in each zone.
+        Block("zones", 1 + MOST_ZONES, ZONES_SHARE, "direction"),
+        Block("streets", MOST_DIRECTIONS, STREETS_SHARE, "direction"),
+    )
 
 
 def vector_length(profile: Profile, contexts: Contexts = Contexts()) -> int:
     """How many coordinates an update has."""
-    return _STATISTICS + len(profile.weight_names) * (1 + len(contexts.terms)) + PLACES
+    return update_layout(len(profile.weight_names), len(contexts.terms)).length
 
 
 def read_broadcast(parameters: bytes, profile: Profile) -> Broadcast:
@@ -148,10 +139,11 @@ def _shaped(header: Header, arrays: dict[str, Any], features: int) -> Broadcast:
     if not np.isfinite(broadcast.zones).all() or (np.diff(streets.way_key) <= 0).any():
         raise ValueError("a zone is not a place, or the ways are out of order")
     if (
-        max(1 + len(broadcast.zones), broadcast.projection.shape[1]) > PLACES
+        len(broadcast.zones) > MOST_ZONES
+        or broadcast.projection.shape[1] > MOST_DIRECTIONS
         or streets.size > MOST_STREET_TERMS
     ):
-        raise ValueError("it has too many places")
+        raise ValueError("it has too many zones or street terms")
     return broadcast
 
 
@@ -163,30 +155,3 @@ def zone_places(ends_by_zone: Floats) -> Floats:
 def fullness(zone_mean: Floats) -> float:
     """From a mean of `zone_places`: how much of the places' most that a typical person fills."""
     return min(4 * float(zone_mean[0]) ** 2 / ZONES_SHARE, 1.0)
-
-
-def pack(update: Update, places_share: float, answers_share: float = 0.0) -> Floats:
-    """One person's vector, of length 1: however many trips they have, each has one equal vote.
-
-    The places get their share of the squared length, and features and contexts split the rest.
-    """
-    gain = min(max(update.gain, -LARGEST_GAIN), LARGEST_GAIN)
-    statistics = LEVEL_SCALE * (update.level - 0.5), GAIN_SCALE * gain
-    parts = [part.astype(np.float64).ravel() for part in update[2:]]
-    sizes = [math.sqrt(part @ part) for part in parts]
-    is_used = [size > NEGLIGIBLE for size in sizes]
-    shares = [*[(1 - places_share) / max(sum(is_used[:2]), 1)] * 2, places_share]
-    shares = [share * used for share, used in zip(shares, is_used, strict=True)]
-    free, room = np.zeros(PLACES - len(update.places)), 1 - math.hypot(*statistics) ** 2
-    free[-1:] = ANSWERS_SCALE * answers_share * math.sqrt(room)
-    room = (room - float(free @ free)) / max(sum(shares), NEGLIGIBLE)
-    for part, size, share in zip(parts, sizes, shares, strict=True):
-        part *= math.sqrt(room * share) / max(size, NEGLIGIBLE)
-    return np.concatenate([statistics, *parts, free])
-
-
-def unpack(vector: Floats, profile: Profile) -> Update:
-    """The parts of a mean of vectors."""
-    level, gain = float(vector[0]) / LEVEL_SCALE + 0.5, float(vector[1]) / GAIN_SCALE
-    gradients = vector[_STATISTICS:-PLACES].reshape(-1, len(profile.weight_names))
-    return Update(level, gain, gradients[0], gradients[1:], vector[-PLACES:])

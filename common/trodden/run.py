@@ -1,11 +1,8 @@
-"""A RUN: the result of training, and the folder that stores it. Opening one loads no torch."""
+"""A RUN: the result of training, and the folder that stores it."""
 
+import hashlib
 import itertools
-import logging
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +10,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 from trodden import route_task
 from trodden.archives import read_arrays
@@ -20,19 +18,15 @@ from trodden.config import Config
 from trodden.costs.learned import Model
 from trodden.costs.preferences import Preferences, describe
 from trodden.costs.values import Costs
-from trodden.errors import InputError
-from trodden.files import read_stored
-from trodden.lookahead import task as lookahead_task
+from trodden.errors import InputError, expect
+from trodden.files import as_path, read_stored
 from trodden.maps import Map, MapSource, open_map
 from trodden.planner import Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
+from trodden.run_folder import digests_of, foreign, read_guarantee, saving, task_of, write_json
 
 REPORT = "report.html"
-LOOKAHEAD_MANIFEST = "lookahead.json"
-_HOLDS = {route_task.NAME: "road costs", lookahead_task.NAME: "a look-ahead model"}
-
-_log = logging.getLogger(__name__)
 
 
 class _Stored(BaseModel):
@@ -56,12 +50,24 @@ class Gain(NamedTuple):
     value: float
     noise: float
 
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.value) >= 2 * self.noise
+
+    def in_words(self) -> str:
+        margin = f"give or take {2 * self.noise:.3f} of noise"
+        if not self.is_clear:
+            return f"no clear change, {margin}"
+        return f"{self.value:+.3f}, {margin}" if self.noise else f"{self.value:+.3f}"
+
 
 class _Manifest(_Stored):
     format: Literal[1] = 1
     config: Config
     rounds: list[Round]
     noise: dict[str, float] = {}
+    chance: dict[str, float] = {}
+    digests: dict[str, str] = {}  # Of the other files
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,18 @@ class Run:
     rounds: list[Round]
     privacy: PrivacyReport
     # The deviation that noise gives each preference: in the log factor of `edge.NAME` and of a
-    # typical street's own term (`streets`), and in the seconds of `turn.NAME`.
+    # typical street's own term (`streets`), and in the seconds of `turn.NAME`. A context's change
+    # to those is under `TERM.edge.NAME` and `TERM.turn.NAME`.
     noise: dict[str, float] = field(default_factory=dict)
+    # How often chance alone would give as much as was learned of `features`, `streets` or
+    # `context.TERM`.
+    chance: dict[str, float] = field(default_factory=dict)
+    folder: Path | None = field(default=None, compare=False)  # That it was opened from
+
+    @property
+    def digest(self) -> str:
+        """Names what was released."""
+        return hashlib.sha256(to_json([self.model, self.rounds])).hexdigest()[:16]
 
     @property
     def costs(self) -> Costs:
@@ -88,7 +104,7 @@ class Run:
         """Routes under the learned costs, on the run's own map."""
         return Planner(self.map, self.costs_by_context, self.model.contexts)
 
-    @property
+    @cached_property
     def preferences(self) -> Preferences:
         """What was learned, in a person's terms."""
         return describe(self.map.roads, self.costs)
@@ -107,35 +123,48 @@ class Run:
 
     def gain(self) -> Gain | None:
         """Over the last third of the rounds that gave a sum; None if none did."""
-        gains = [
-            Gain(each.score - each.starting_score, each.gain_noise or 0.0)
-            for each in self.rounds
-            if each.score is not None and each.starting_score is not None
-        ]
-        if not gains:
-            return None
-        values, noises = np.array(last_third(gains)).T
-        return Gain(float(values.mean()), float(np.linalg.norm(noises) / len(noises)))
+        return gain_of(self.rounds)
 
     def save(self, folder: str | Path) -> None:
         """Write the folder whole or not at all. An earlier run there is moved aside."""
-        with saving(Path(folder), self.privacy, route_task.NAME) as draft:
-            manifest = _Manifest(config=self.config, rounds=self.rounds, noise=self.noise)
-            for name, part in (("run", manifest), ("model", self.model)):
-                (draft / f"{name}.json").write_text(part.model_dump_json(indent=2), "utf-8")
+        with saving(as_path(folder, "folder"), self.privacy, route_task.NAME) as draft:
+            write_json(draft / "model.json", self.model)
             self.map.save(draft / "map.npz")
             edge_s, turn_s = zip(*self.costs_by_context, strict=True)
             np.savez(draft / "costs.npz", edge_s=edge_s, turn_s=turn_s)
+            facts = {"rounds": self.rounds, "noise": self.noise, "chance": self.chance}
+            manifest = _Manifest(config=self.config, digests=digests_of(draft), **facts)
+            write_json(draft / "run.json", manifest)
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
-        folder = Path(folder)
-        manifest = _read(folder, "run.json", _Manifest)
-        model, compiled = read_model(folder), Map.load(folder / "map.npz")
+        if task_of(folder := as_path(folder, "folder")) not in (None, route_task.NAME):
+            raise InputError(
+                f"{folder} holds a look-ahead model, not road costs. It is for `trodden lookahead`."
+            )
+        manifest, model = _read(folder, "run.json", _Manifest), _read(folder, "model.json", Model)
+        compiled = Map.load(folder / "map.npz")
         costs = _read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing))
-        facts = manifest.rounds, read_privacy(folder), manifest.noise
-        return cls(manifest.config, model, compiled, costs, *facts)
+        privacy = read_guarantee(folder, manifest.config, manifest.digests)
+        # A manifest of 0.1.0 has no digests.
+        if not manifest.digests and not _agree(costs, model.costs_on(compiled)):
+            raise foreign(folder / "costs.npz")
+        facts = manifest.rounds, privacy, manifest.noise, manifest.chance
+        return cls(manifest.config, model, compiled, costs, *facts, folder)
+
+
+def gain_of(rounds: list[Round]) -> Gain | None:
+    """See `Run.gain`."""
+    gains = [
+        Gain(each.score - each.starting_score, each.gain_noise or 0.0)
+        for each in rounds
+        if each.score is not None and each.starting_score is not None
+    ]
+    if not gains:
+        return None
+    values, noises = np.array(last_third(gains)).T
+    return Gain(float(values.mean()), float(np.linalg.norm(noises) / len(noises)))
 
 
 def last_third[Item](items: list[Item]) -> list[Item]:
@@ -143,79 +172,13 @@ def last_third[Item](items: list[Item]) -> list[Item]:
     return items[len(items) * 2 // 3 :]
 
 
-def read_model(folder: str | Path) -> Model:
-    """What a run learned, without its map."""
-    return _read(Path(folder), "model.json", Model)
-
-
-def read_privacy(folder: str | Path) -> PrivacyReport:
-    """A run's privacy facts, without its map."""
-    return _read(Path(folder), "privacy.json", PrivacyReport)
-
-
-def stored_files(folder: Path) -> list[Path]:
-    """The files of a run that could not be made again."""
-    return [file for file in folder.iterdir() if file.suffix in (".json", ".npz")]
-
-
-def task_of(folder: Path) -> str | None:
-    """The task whose result a folder holds, if any."""
-    # Unlike Path's, this `exists` is False for a folder that cannot be read.
-    if not os.path.exists(folder / "privacy.json"):  # noqa: PTH110
-        return None
-    return lookahead_task.NAME if (folder / LOOKAHEAD_MANIFEST).exists() else route_task.NAME
-
-
-@contextmanager
-def saving(folder: Path, privacy: PrivacyReport, task: str) -> Iterator[Path]:
-    """A draft with `privacy.json` in it, which becomes the folder if the block ends well."""
-    folder = folder.resolve()
-    check_destination(folder, task=task)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".trodden-") as scratch:
-        draft = Path(scratch) / "run"
-        # A model that is not private is kept from the machine's other users, as tracks are.
-        draft.mkdir(mode=0o777 if privacy.private else 0o700)
-        (draft / "privacy.json").write_text(privacy.model_dump_json(indent=2), "utf-8")
-        yield draft
-        if task_of(folder):
-            _log.warning("The run that was in %s is now in %s.", folder, _move_aside(folder))
-        draft.replace(folder)
-
-
-def check_destination(
-    folder: Path, earlier_runs: Iterable[Path] = (), *, task: str = route_task.NAME
-) -> None:
-    """Fail now, and not after training, if a task's result could not be saved there."""
-    try:
-        if (there := task_of(folder)) and there != task:
-            raise InputError(
-                f"{folder} holds {_HOLDS[there]}, and is left as it is. Name another folder for "
-                f"{_HOLDS[task]}."
-            )
-        if any(folder.resolve().is_relative_to(run.resolve()) for run in earlier_runs):
-            raise InputError(
-                f"{folder} is a run to start from, which stays as it is. Name another."
-            )
-        if folder.resolve() in (Path.cwd(), *Path.cwd().parents):
-            raise InputError(f"{folder} holds the working folder. Name a new folder for the run.")
-        if folder.exists() and any(folder.iterdir()) and not (folder / "privacy.json").exists():
-            raise InputError(f"{folder} holds files that are not a run. Name a new folder.")
-        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryDirectory(dir=folder.resolve().parent).cleanup()
-    except OSError as error:
-        raise InputError(f"A run cannot be saved as {folder}: {error.strerror}.") from error
-
-
-def _move_aside(folder: Path) -> Path:
-    names = (folder.with_name(f"{folder.name}.earlier-{number}") for number in itertools.count(1))
-    return folder.rename(next(name for name in names if not name.exists()))
+def as_run(run: Run | str | Path) -> Run:
+    """A run that a caller gave, or the one in a folder."""
+    expect(run, (Run, str, os.PathLike), "run", "a Run, such as `result.run`, or its folder")
+    return run if isinstance(run, Run) else Run.open(run)
 
 
 def _read[Part: BaseModel](folder: Path, name: str, kind: type[Part]) -> Part:
-    if kind is not PrivacyReport and task_of(folder) == lookahead_task.NAME:
-        raise InputError(
-            f"{folder} holds a look-ahead model, not road costs. Use it with `trodden lookahead`."
-        )
     cure = f"{folder} is not a whole run. Give the folder that training wrote with --out."
     return read_stored(folder / name, kind, cure)
 
@@ -228,3 +191,8 @@ def _read_costs(path: Path, compiled: Map, contexts: int) -> list[Costs]:
     if [cost.shape for cost in costs] != shapes or not all((cost >= 0).all() for cost in costs):
         raise InputError(f"{path} does not hold costs for the map beside it. Restore it.")
     return list(map(Costs, *costs, strict=True))
+
+
+def _agree(stored: list[Costs], made: list[Costs]) -> bool:
+    pairs = zip(itertools.chain(*stored), itertools.chain(*made), strict=True)
+    return all(np.allclose(*pair, rtol=1e-4) for pair in pairs)

@@ -1,5 +1,6 @@
-"""An HTTP server that logs no request and bounds the head of each, and who may ask it."""
+"""An HTTP server that logs no request and bounds the size and time of each, and who may ask it."""
 
+import asyncio
 import logging
 import re
 import socket
@@ -15,6 +16,8 @@ from trodden.errors import InputError
 
 # Several times the address of a route through 500 points with every option.
 LARGEST_HEAD = 60_000
+# A connection is closed if a request takes longer to arrive: first its head, and then its body.
+HEAD_WITHIN_S, BODY_WITHIN_S = 10.0, 60.0
 _REFUSAL = f'{{"code":"TooBig","message":"A request may have {LARGEST_HEAD} bytes at most."}}'
 _TOO_LARGE = (
     "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n"
@@ -42,9 +45,24 @@ class Sites:
 
 
 class _BoundedProtocol(HttpToolsProtocol):
-    """uvicorn's own would keep a request line or a header of any length in memory."""
+    """uvicorn's own would keep a request line or a header of any length, for ever."""
 
     _head_size: int | None = 0  # None while a body comes
+    _deadline: asyncio.TimerHandle | None = None
+    _is_between_requests = True
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._close_in(HEAD_WITHIN_S)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._close_in(None)
+        super().connection_lost(exc)
+
+    def _close_in(self, seconds: float | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(seconds, self.transport.close) if seconds else None
 
     def data_received(self, data: bytes) -> None:
         while self._head_size is not None and self._head_size + len(data) > LARGEST_HEAD:
@@ -62,16 +80,26 @@ class _BoundedProtocol(HttpToolsProtocol):
     def _feed(self, data: bytes) -> None:
         if self._head_size is not None:
             self._head_size += len(data)
+        self._is_between_requests = False
         super().data_received(data)
+        # Nearly every request comes in one piece, and needs no timer.
+        if not (self._is_between_requests or self._deadline):
+            self._close_in(BODY_WITHIN_S if self._head_size is None else HEAD_WITHIN_S)
+
+    def on_message_begin(self) -> None:
+        self._is_between_requests = False
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         # A body in chunks goes on being counted, since uvicorn keeps the headers that follow it.
         if all(name != b"transfer-encoding" for name, _ in self.headers):
             self._head_size = None
+        self._close_in(None)
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        self._head_size = 0
+        self._head_size, self._is_between_requests = 0, True
+        self._close_in(None)
         super().on_message_complete()
 
 

@@ -1,9 +1,17 @@
-"""A setting that names a time zone."""
+"""A setting that names a time zone, and times that were given without one."""
 
+from datetime import UTC, datetime, tzinfo
 from typing import Annotated
 from zoneinfo import available_timezones
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import AfterValidator
+
+# From 1970 to 2200. Anything else is a clock that is wrong.
+LATEST_S = 7.26e9
+# No zone's offset changes within one of these.
+_STEP_S = 900
 
 
 def _known_zone(name: str) -> str:
@@ -14,3 +22,20 @@ def _known_zone(name: str) -> str:
 
 
 Timezone = Annotated[str, AfterValidator(_known_zone)]
+
+
+def from_local(
+    time_s: NDArray[np.floating], is_local: NDArray[np.bool_], zone: tzinfo | None
+) -> NDArray[np.floating]:
+    """True times, from some that hold a zone's clock as if it were UTC. None is this device's zone.
+
+    Of an hour that the clocks repeat, the first is taken.
+    """
+    rows = np.flatnonzero(is_local & (time_s > 86_400) & (time_s < LATEST_S))
+    steps_s, step = np.unique(time_s[rows] // _STEP_S * _STEP_S, return_inverse=True)
+    true_s = [
+        datetime.fromtimestamp(each, UTC).replace(tzinfo=zone).timestamp() for each in steps_s
+    ]
+    time_s = time_s.copy()
+    time_s[rows] += (np.array(true_s) - steps_s)[step]
+    return time_s

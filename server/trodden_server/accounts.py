@@ -3,7 +3,7 @@
 It is also the checkpoint: the weights follow from the sums, so a run resumes by replaying them.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -70,6 +70,14 @@ class Accounts:
                     connection.execute("DELETE FROM rounds WHERE round = ?", (entry.round,))
                 self.rounds -= 1
                 self.turns -= Counter(entry.asked)
+
+    def spent_rho(self) -> dict[int, float]:
+        """What each device that was asked has been charged."""
+        spent: dict[int, float] = defaultdict(float)
+        for entry in self.entries():
+            for device in entry.asked:
+                spent[device] += entry.rho
+        return spent
 
     def entries(self) -> list[Entry]:
         """Every round so far, in order."""

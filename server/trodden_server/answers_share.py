@@ -6,23 +6,20 @@ at the same distance from the truth, and needs longer steps.
 
 import math
 
-from trodden.arrays import Floats
-from trodden.route_task import ANSWERS_SCALE
-
 STRIDE_FOR_ANSWERS = 5.0
 # Noise passes this many deviations once in 3 million rounds, so tracks alone train as they would.
 _CLEAR = 5.0
 
 
 class AnswersShare:
-    """The mean over rounds of the vector's last coordinate."""
+    """The mean over rounds of the block `answers`."""
 
     def __init__(self) -> None:
         self._total, self._variance, self._rounds = 0.0, 0.0, 0
 
-    def note(self, places: Floats, noise: float) -> None:
+    def note(self, share: float, noise: float) -> None:
         """Take in one round's mean."""
-        self._total += float(places[-1])
+        self._total += share
         self._variance += noise**2
         self._rounds += 1
 
@@ -30,5 +27,5 @@ class AnswersShare:
         """The factor on the step. It is exactly 1 unless answers stand out from the noise."""
         if self._total <= _CLEAR * math.sqrt(self._variance):
             return 1.0
-        share = min(self._total / (ANSWERS_SCALE * self._rounds), 1.0)
+        share = min(self._total / self._rounds, 1.0)
         return 1 / (1 - share + share / STRIDE_FOR_ANSWERS)

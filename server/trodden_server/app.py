@@ -110,13 +110,19 @@ def server_app(
         schedule = rounds.schedule
         detail_rounds = schedule.rounds - config.feature_rounds
         people = min(schedule.devices, schedule.cohort.size * detail_rounds)
-        crowd = Crowd(people, schedule.noise_on_run if detail_rounds > 0 else math.inf)
+        crowd = Crowd(
+            schedule.devices, people, schedule.noise_on_run if detail_rounds > 0 else math.inf
+        )
         learning = RouteLearning(compiled, config, crowd, premises, folder and folder / "basis.npz")
         results = learn(learning, rounds, grid, config.rounds, on_round)
         model = learning.model()
         report = privacy_report(rounds, config, premises.inherited, simulated=simulated)
         stored, costs = publishable(config, model.profile), model.costs_on(compiled)
-        deliver(Run(stored, model, compiled, costs, results, report, learning.noise()))
+        deliver(
+            Run(
+                stored, model, compiled, costs, results, report, learning.noise(), learning.chance()
+            )
+        )
 
     return app
 

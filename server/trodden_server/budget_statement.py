@@ -1,6 +1,7 @@
 """A run's guarantee in words, under the heads that NIST SP 800-226 asks an evaluator to check."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,10 @@ _NOT_COVERED = {
         "their lifetime budget, whatever the server does."
     ),
     "Two devices": "A person with k devices has k squared times this rho.",
-    "Other runs": "Each run on the same people adds its rho. A device's ledger holds its total.",
+    "Other runs": (
+        "Each run on the same people adds its rho. A device's ledger holds its total. Of "
+        "simulations, `budget report` adds up those that its own user has run."
+    ),
     "Facts about crowds": (
         "The model shows how people travel in general, which may say something about anyone, "
         "whether or not they took part."
@@ -46,8 +50,8 @@ class Statement:
         return {"summary": self.summary, "statement": self.sections, "epsilon_by_delta": curve}
 
 
-def state_budget(privacy: PrivacyReport) -> Statement:
-    """The statement for a run, private or not."""
+def state_budget(privacy: PrivacyReport, of_other_runs: Sequence[str] = ()) -> Statement:
+    """The statement for a run, private or not, and some sentences on its people's other runs."""
     versions = {"Versions": ", ".join(f"{name} {at}" for name, at in privacy.versions.items())}
     if privacy.rho is None or privacy.delta is None or privacy.epsilon is None:
         sections = {"Released": _released(privacy), "Software": versions}
@@ -81,7 +85,7 @@ def state_budget(privacy: PrivacyReport) -> Statement:
     leak = privacy.mechanism.leak_chance
     deltas = sorted({privacy.delta, *(delta for delta in _DELTAS if delta >= 2 * leak)})
     curve = [(delta, epsilon_of(privacy.rho, delta - leak)) for delta in deltas]
-    return Statement(privacy, _summary(privacy), sections, curve)
+    return Statement(privacy, " ".join([_summary(privacy), *of_other_runs]), sections, curve)
 
 
 def _summary(privacy: PrivacyReport) -> str:

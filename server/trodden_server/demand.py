@@ -26,9 +26,9 @@ class Demand:
         self._total, self._variance = np.zeros(1 + len(self.zones)), 0.0
         self._rounds = 0
 
-    def note(self, places: Floats, noise: float) -> None:
+    def note(self, zones: Floats, noise: float) -> None:
         """Take in one round's mean."""
-        self._total += places[: len(self._total)]
+        self._total += zones[: len(self._total)]
         self._variance += noise**2
         self._rounds += 1
 

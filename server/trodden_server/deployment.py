@@ -5,21 +5,26 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from flwr.serverapp import Grid
 from pydantic import BaseModel
 
 from trodden import route_task
 from trodden.config import Config
 from trodden.errors import InputError, ProtocolError
-from trodden.files import new_private_folder, only_process, read_stored, write_private
+from trodden.files import new_folder, only_process, read_stored, write_private
 from trodden.fleet import Offer
-from trodden.privacy.schedule import plan_schedule
+from trodden.privacy.report import Spend
+from trodden.privacy.schedule import delta_of, leak_chance_of, plan_schedule
 from trodden.privacy.shortfall import find_shortfall
 from trodden.privacy.stream import RandomStream
-from trodden.run import Round, Run, check_destination
+from trodden.privacy.total import Total, total_of
+from trodden.run import Round, Run
+from trodden.run_folder import check_destination
 from trodden_server.accounts import Accounts
 from trodden_server.app import ROAD_COSTS, Job, Outcome
 from trodden_server.home import ServerHome
@@ -88,7 +93,24 @@ def train_job[Trained, Said: Outcome](
         trained = _run_rounds(job, home, terms, on_round, more=unfinished != "finish")
         job.save(trained, out)
         _put_away(folder)
+    if (total := total_spent(home)).runs > 1:
+        _log.warning("Some of this server's devices were in %s", total.in_words())
     return trained
+
+
+def total_spent(home: ServerHome) -> Total:
+    """Over the server's past runs, finished or given up. Each counts at its most for any device."""
+    spends, asked = [], []
+    for folder in (home.folder / "past").glob("*/"):
+        terms = _read_terms(folder)
+        with closing(Accounts(folder / "accounts.sqlite", new=False)) as accounts:
+            spent, turns = accounts.spent_rho(), max(accounts.turns.values(), default=0)
+        if spent:
+            limits = delta_of(terms.config, terms.devices), leak_chance_of(terms.config, turns)
+            spends.append(Spend(max(spent.values()), *limits))
+            asked.append(spent.keys())
+    devices = set().union(*asked)
+    return total_of(spends, np.array([[device in each for device in devices] for each in asked]))
 
 
 def _begin(job: Job[Any, Any], home: ServerHome, config: Config, folder: Path) -> None:
@@ -104,13 +126,13 @@ def _begin(job: Job[Any, Any], home: ServerHome, config: Config, folder: Path) -
         _log.warning("%s", shortfall)
     if folder.exists():
         _put_away(folder)
-    with new_private_folder(folder) as draft:
+    with new_folder(folder, private=True) as draft:
         store_map(draft / "map", offer, paths)
         terms = _Terms(
             run_id=secrets.token_hex(16),
             devices=devices,
             config=config,
-            offer=offer,
+            offer=offer.model_copy(update={"timezone": config.timezone}),
             premises=premises,
             task=job.task,
         )

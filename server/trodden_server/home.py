@@ -11,8 +11,8 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from trodden.enrolment import REQUEST_PREFIX, DeviceKeys, Invitation, split_address
-from trodden.errors import InputError
-from trodden.files import new_private_folder, read_bytes, read_stored, write_private
+from trodden.errors import InputError, writing
+from trodden.files import PUBLIC, new_folder, read_bytes, read_stored, replacing, write_private
 from trodden.keys import read_key, write_key
 from trodden.privacy.roster import sign_roster
 from trodden.roads.profile import load_profile
@@ -54,7 +54,7 @@ class ServerHome:
     @classmethod
     def create(cls, folder: Path, settings: ServerSettings) -> Self:
         """Make the folder and its keys."""
-        with new_private_folder(folder) as draft:
+        with new_folder(folder, private=True) as draft:
             authority = certificates.new_key()
             write_key(draft / "authority.key", authority)
             write_private(draft / "authority.pem", certificates.authority_certificate(authority))
@@ -82,7 +82,8 @@ class ServerHome:
             authority=read_bytes(self.folder / "authority.pem", _CURE).decode("ascii"),
             operator_key=self.operator_key.public_key().public_bytes_raw().hex(),
         )
-        self.invitation_file.write_text(invitation.model_dump_json(indent=2), "utf-8")
+        with replacing(self.invitation_file, PUBLIC) as file:
+            file.write(invitation.model_dump_json(indent=2).encode())
         return files
 
     def enrolled(self) -> Enrolled:
@@ -115,7 +116,7 @@ class ServerHome:
         return sorted(revoked)
 
     def _change(self, change: Callable[[dict[str, str]], Mapping[str, str]]) -> None:
-        with FileLock(self.folder / "devices.lock", mode=0o600):
+        with writing(self.folder), FileLock(self.folder / "devices.lock", mode=0o600):
             before = read_stored(self._register, _Register, _CURE)
             after = _Register(number=before.number + 1, devices=dict(change(before.devices)))
             self._opened(after)

@@ -15,7 +15,7 @@ from trodden.costs.streets import StreetTerms
 from trodden.roads.network import Roads
 from trodden.run import last_third
 
-DRAWS = 32
+DRAWS, _DRAWS_OF_CHANCE = 32, 4000
 # Only this much of the measured correction is counted on, so that margins err on the wide side.
 CORRECTION_COUNTED = 0.5
 
@@ -32,13 +32,36 @@ class Step(NamedTuple):
 def feature_errors(steps: dict[int, Step], rounds: int, rng: np.random.Generator) -> Floats:
     """Draws of the error in the result's weights, given the steps by round."""
     stiffness = CORRECTION_COUNTED * _stiffness(list(steps.values()))
-    trail = [np.zeros((DRAWS, len(steps[min(steps)].direction)))]
+    return _carried(steps, rounds, _noise(steps, DRAWS, rng), stiffness)
+
+
+def chance_of(steps: dict[int, Step], rounds: int, fisher: Floats) -> float:
+    """How often devices that sent noise alone would change the choice of routes as much."""
+    if not steps:
+        return 1.0
+    given = {number: step.direction[None] for number, step in steps.items()}
+    draws = _noise(steps, _DRAWS_OF_CHANCE, np.random.default_rng(0))
+    moves = (_carried(steps, rounds, directions, 0.0) for directions in (given, draws))
+    found, by_chance = (np.sum(move @ fisher * move, axis=1) for move in moves)
+    return float(np.mean(by_chance >= found))
+
+
+def _noise(steps: dict[int, Step], draws: int, rng: np.random.Generator) -> dict[int, Floats]:
+    return {
+        at: rng.normal(0, step.noise, (draws, len(step.direction))) for at, step in steps.items()
+    }
+
+
+def _carried(
+    steps: dict[int, Step], rounds: int, directions: dict[int, Floats], stiffness: float
+) -> Floats:
+    """Where rows of directions, by round, would take the result's weights."""
+    trail = [np.zeros_like(directions[min(steps)])]
     for number in range(rounds):
-        errors = trail[-1]
+        moved = trail[-1]
         if step := steps.get(number):
-            noise = rng.normal(0, step.noise, errors.shape)
-            errors = errors + (noise - stiffness * errors @ step.response) @ step.to_move
-        trail.append(errors)
+            moved = moved + (directions[number] - stiffness * moved @ step.response) @ step.to_move
+        trail.append(moved)
     return np.asarray(np.mean(last_third(trail[1:]), axis=0))
 
 

@@ -15,7 +15,7 @@ from trodden.costs.learned import Weights
 from trodden.errors import InputError
 from trodden.privacy.report import Inherited
 from trodden.roads.profile import Profile
-from trodden.run import read_model, read_privacy
+from trodden.run import Run
 
 
 class Premises(BaseModel):
@@ -45,7 +45,8 @@ def read_premises(config: Config, profile: Profile) -> Premises:
     own = {f"edge.{name}" for name, feature in profile.edge_features.items() if feature.column}
     common = set(profile.weight_names) - own
     for run in config.start_from:
-        model, privacy = read_model(run), read_privacy(run)
+        opened = Run.open(run)
+        model, privacy = opened.model, opened.privacy
         if model.profile.mode != profile.mode:
             raise InputError(
                 f"{run} is for mode {model.profile.mode}, and this run for {profile.mode}."

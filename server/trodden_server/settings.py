@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from trodden.config import SIMULATION_ONLY, Config
 from trodden.enrolment import Address, split_address
 from trodden.messages import LONGEST_REPLY_S
 from trodden.roads.layers import Layers
+from trodden.settings import Settings
 
 _NOTES = {
     "address": "Where devices connect. It is in the invitation, so a change needs a new one.",
@@ -25,10 +26,8 @@ _NOTES = {
 _SHOWN = {"mode", "epsilon", "trust", "rounds", "dropout_allowance", "collusion"}
 
 
-class ServerSettings(BaseModel):
+class ServerSettings(Settings):
     """Relative paths are relative to the server's folder."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format: Literal[1] = 1
     address: Address

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import chdtrc
 
 from trodden.arrays import Floats
 
@@ -36,6 +37,17 @@ class ShrunkSum:
         return math.sqrt(self._variance) * self._share_kept
 
     @property
+    def chance(self) -> float:
+        """How often chance alone would give a sum as long."""
+        if not self._sum.any():
+            return 1.0
+        return float(chdtrc(len(self._sum), len(self._sum) / max(self._share_by_chance, 1e-30)))
+
+    @property
     def _share_kept(self) -> float:
+        return max(1 - self._share_by_chance, 0.0)
+
+    @property
+    def _share_by_chance(self) -> float:
         by_chance = len(self._sum) * self._variance + self._sampling * self._steps**2
-        return max(1 - by_chance / max(float(self._sum @ self._sum), 1e-30), 0.0)
+        return by_chance / max(float(self._sum @ self._sum), 1e-30)

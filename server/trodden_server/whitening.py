@@ -75,9 +75,13 @@ class Whitening:
         return np.asarray(self.vectors / np.sqrt(self.values + self.damping) @ self.vectors.T)
 
     @property
+    def fisher(self) -> Floats:
+        return np.asarray(self.vectors * self.values @ self.vectors.T)
+
+    @property
     def response(self) -> Floats:
         """Up to a factor, how a change of the weights changes the whitened gradient."""
-        return np.asarray(self.vectors * self.values @ self.vectors.T @ self.matrix)
+        return self.fisher @ self.matrix
 
     def to_weights(self, direction: Floats, noise_ratio: float) -> Floats:
         """A whitened direction as a change of weights, given its noise's power over its signal's.

@@ -23,9 +23,9 @@ import trodden
 import trodden_client
 import trodden_server
 from trodden.config import Config
-from trodden.errors import InputError
+from trodden.errors import DiskError, InputError, writing
 from trodden.files import (
-    new_private_folder,
+    new_folder,
     only_process,
     read_stored,
     source_digest,
@@ -105,14 +105,10 @@ def open_checkpoint(out: Path, inputs: str) -> Iterator[Checkpoint]:
 
 def _begin_unless_there(folder: Path) -> None:
     shelf = folder.parent
-    try:
+    with writing(shelf):
         shelf.mkdir(mode=0o700, exist_ok=True)
         shelf.chmod(0o700)
         others = [draws.parent for draws in shelf.glob(f"[!.]*/{_DRAWS}") if draws.parent != folder]
-    except OSError as error:
-        raise InputError(
-            f"The checkpoint {shelf} cannot be kept ({error.strerror}). Name another run folder."
-        ) from error
     for other in others:
         _log.warning(
             "%s is from a simulation with other tracks, map, settings or version of Trodden, so it "
@@ -120,7 +116,7 @@ def _begin_unless_there(folder: Path) -> None:
             other,
         )
     if not folder.exists():
-        with new_private_folder(folder) as draft:
+        with new_folder(folder, private=True) as draft:
             Accounts(draft / _ACCOUNTS).close()
             write_private(draft / _DRAWS, _Draws(split=secret_seed()).model_dump_json().encode())
 
@@ -129,6 +125,8 @@ def _read(folder: Path) -> Checkpoint:
     try:
         split = read_stored(folder / _DRAWS, _Draws, "").split
         accounts = Accounts(folder / _ACCOUNTS, new=False)
+    except DiskError:
+        raise
     except InputError as error:
         raise InputError(
             f"The checkpoint {folder} is damaged. Restore it, or delete it to begin again."

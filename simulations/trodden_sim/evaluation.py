@@ -14,7 +14,7 @@ from trodden.costs.contexts import Calendar
 from trodden.costs.values import Costs, fastest_costs, starting_costs
 from trodden.roads.network import Roads
 from trodden.roads.sphere import to_degrees
-from trodden.run import Run
+from trodden.run import Run, as_run
 from trodden_client.tracks.trips import Trips
 from trodden_sim.population import Tracks, read_trips
 from trodden_sim.scoring import score_trips
@@ -81,7 +81,7 @@ def evaluate(
     conditions: str | Path | None = None,
 ) -> Evaluation:
     """Route between the ends of each trip, and score the route against the trip's fixes."""
-    run = run if isinstance(run, Run) else Run.open(run)
+    run = as_run(run)
     return evaluate_trips(run, *read_test_trips(run, tracks, columns, person_per, conditions))
 
 
@@ -94,7 +94,11 @@ def read_test_trips(
 ) -> tuple[list[Trips], Calendar]:
     """Each person's trips on the run's map, and the calendar that gives their contexts."""
     calendar = read_calendar(None, Path(conditions) if conditions else None, run.model.contexts)
-    config = Config(columns=tuple(columns) if columns else None, person_per=person_per)
+    config = Config(
+        columns=tuple(columns) if columns else None,
+        person_per=person_per,
+        timezone=calendar.contexts.timezone,
+    )
     return read_trips(tracks, run.map.roads, config, otherwise="all"), calendar
 
 

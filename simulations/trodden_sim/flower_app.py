@@ -19,14 +19,17 @@ from trodden.errors import InputError, ProtocolError
 from trodden.maps import Map, open_map
 from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
-from trodden.run import Run, check_destination
+from trodden.run import Run
+from trodden.run_folder import check_destination
 from trodden_client.app import client_app
 from trodden_client.device import Device
+from trodden_client.tracks.area import check_map_is_public
 from trodden_server.app import server_app
 from trodden_server.premises import Premises, read_premises
 from trodden_server.report import save_with_report
+from trodden_sim.account import Marks, charge, marks_of, open_account, totals_of
 from trodden_sim.federation import FIRST_DEVICE_ID, Federation
-from trodden_sim.population import read_trips
+from trodden_sim.population import read_fixes, trips_of
 from trodden_sim.shard import route_tasks
 from trodden_sim.simulation import TooFewPeopleWarning
 
@@ -58,7 +61,8 @@ server = ServerApp()
 def _train(grid: Grid, context: Context) -> None:
     settings = _read_settings(context)
     check_destination(settings.out)
-    compiled, premises, federation = _federate(settings)
+    open_account().close()
+    compiled, premises, federation, marks = _federate(settings)
     config, people, nodes = settings.config, len(federation.devices), _count_nodes(grid)
     if nodes != people:
         raise InputError(
@@ -78,8 +82,14 @@ def _train(grid: Grid, context: Context) -> None:
         # No device drops out by design here, so this means that the workers failed.
         if not any(each.devices for each in run.rounds):
             raise InputError(_NO_SUM)
+        charge(run.digest, run.privacy, marks)
         save_with_report(run, settings.out)
-        print(f"Saved the run as {settings.out}. {run.privacy.headline}")
+        totals = totals_of(run.digest)
+        print(
+            f"Saved the run as {settings.out}.",
+            run.privacy.headline,
+            *(totals.sentences() if totals else ()),
+        )
 
     try:
         server_app(compiled, config, federation.rounds, save, simulated=True, premises=premises)(
@@ -104,14 +114,18 @@ def _worker_federation(run_id: int, settings: _Settings) -> Federation:
     return _federate(settings)[2]
 
 
-def _federate(settings: _Settings) -> tuple[Map, Premises, Federation]:
+def _federate(settings: _Settings) -> tuple[Map, Premises, Federation, list[Marks]]:
     config = settings.config
     compiled = open_map(settings.map, config.mode)
-    people = read_trips(settings.tracks, compiled.roads, config)
+    fixes, source = read_fixes(settings.tracks, config, None, None)
+    if config.privacy:
+        check_map_is_public(compiled, fixes.values())
+    people = trips_of(fixes, compiled.roads, source)
     premises = read_premises(config, compiled.roads.profile)
     length = route_task.vector_length(compiled.roads.profile, premises.calendar.contexts)
     tasks = route_tasks(compiled, people)
-    return compiled, premises, Federation(tasks, config, plan_schedule(config, len(people), length))
+    federation = Federation(tasks, config, plan_schedule(config, len(people), length))
+    return compiled, premises, federation, marks_of(fixes)
 
 
 def _count_nodes(grid: Grid) -> int:

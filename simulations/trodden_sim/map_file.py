@@ -13,6 +13,9 @@ import osmium
 
 from trodden.arrays import Floats
 from trodden.errors import InputError
+from trodden.files import as_path
+from trodden.outputs import Output
+from trodden.roads.osm_writer import osm_writer
 from trodden.roads.sphere import displace, to_degrees, to_space
 
 # In the open Atlantic, where no real place can be mistaken for it.
@@ -37,8 +40,9 @@ def write_map(path: str | Path, parts: Iterable[Layout]) -> Path:
     """The name's ending picks the format. A primary road has no U-turn at the end of each way."""
     ways: list[str] = []
     bans: list[str] = []
+    path = as_path(path, "path")
     try:
-        with osmium.SimpleWriter(str(Path(path).resolve())) as writer:
+        with Output(path, None).open() as file, osm_writer(file, path.name) as writer:
             count = 0
             for part in parts:
                 _add(writer, "".join(_nodes(part)))
@@ -52,7 +56,7 @@ def write_map(path: str | Path, parts: Iterable[Layout]) -> Path:
         raise InputError(
             f"{path} cannot be written ({error}). Name a new .osm.pbf file."
         ) from error
-    return Path(path)
+    return path
 
 
 def _add(writer: osmium.SimpleWriter, lines: str) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from trodden.config import Config, PersonPer
-from trodden.errors import InputError
+from trodden.errors import InputError, expect
 from trodden.roads.network import Roads
 from trodden.routing.router import usable_cores
 from trodden_client.tracks.fixes import Fixes
@@ -33,26 +34,29 @@ def read_trips(
     config: Config,
     *,
     otherwise: PersonPer | None = None,
-    cache: Path | None = None,
 ) -> list[Trips]:
     """Each person's trips, from a path, a table or fixes that are already read."""
-    people, source = read_fixes(tracks, config, otherwise, cache)
-    return _trips_of(people, roads, source)
+    people, source = read_fixes(tracks, config, otherwise, None)
+    return trips_of(people, roads, source)
 
 
 def read_fixes(
     tracks: Tracks, config: Config, otherwise: PersonPer | None, cache: Path | None
 ) -> tuple[Mapping[str, Fixes], object]:
     """Each person's fixes, and what to call their source in a message."""
+    is_read = isinstance(tracks, Mapping) and all(type(own) is Fixes for own in tracks.values())
+    if not is_read:
+        expect(tracks, (str, Path, pd.DataFrame), "tracks", "a path or a data frame")
     source = tracks if isinstance(tracks, str | Path) else "The table of fixes"
     if not isinstance(tracks, Mapping):
         tracks = read_people(
             tracks, config.person_per, otherwise=otherwise, columns=config.columns, cache=cache
         )
-    return tracks, source
+    zone = ZoneInfo(config.timezone or "UTC")
+    return {name: fixes.in_zone(zone) for name, fixes in tracks.items()}, source
 
 
-def _trips_of(people: Mapping[str, Fixes], roads: Roads, source: object) -> list[Trips]:
+def trips_of(people: Mapping[str, Fixes], roads: Roads, source: object) -> list[Trips]:
     """A person with no usable trip keeps their place. If nobody has one, the input is wrong."""
     groups = on_all_cores(lambda group: cut_trips_of_each(group, roads), _groups(people.values()))
     trips = [own for group in groups for own in group]

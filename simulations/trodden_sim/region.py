@@ -17,6 +17,7 @@ from trodden_sim.map_file import Layout, Way, write_map
 from trodden_sim.town import BLOCK_M, FEWEST_BLOCKS, corners, lay_out_town
 
 FEWEST_TOWNS, MOST_TOWNS, MOST_TYPICAL_BLOCKS = 2, 10_000, 60
+MOST_BLOCKS_IN_ALL = 2_560_000
 # From one town to the next, in widths of a typical town.
 _SPACING = 4.0
 _SIZE_SPREAD, _LARGEST_SIZE = 0.3, 1.8
@@ -37,6 +38,11 @@ def write_region(path: str | Path, towns: int = 100, blocks: int = 16, seed: int
         raise InputError(
             f"A region has {FEWEST_TOWNS} to {MOST_TOWNS:,} towns of {FEWEST_BLOCKS} to "
             f"{MOST_TYPICAL_BLOCKS} blocks a side, not {towns:,} of {blocks}."
+        )
+    if towns * blocks**2 > MOST_BLOCKS_IN_ALL:
+        raise InputError(
+            f"{towns:,} towns of {blocks} blocks a side pass the limit of {MOST_BLOCKS_IN_ALL:,} "
+            "blocks in all. Ask for fewer or smaller towns."
         )
     return write_map(path, _Region(towns, blocks, np.random.default_rng(seed)).parts())
 

@@ -1,29 +1,37 @@
 """Any job's rounds, with one simulated device for each person."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from flwr.app import Message
 from pydantic import BaseModel
 
+from trodden.arrays import Ints
 from trodden.config import Config
-from trodden.errors import InputError
+from trodden.errors import DiskError, InputError, expect
+from trodden.files import as_path
 from trodden.maps import Map, MapSource, open_map
 from trodden.messages import Stage
 from trodden.privacy.report import PrivacyReport
 from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
+from trodden.roads.network import Roads
 from trodden.roads.profile import load_profile
-from trodden.run import check_destination
+from trodden.run_folder import check_destination
+from trodden_client.tracks.area import check_map_is_public
+from trodden_client.tracks.fixes import Fixes
 from trodden_server.app import Job, Outcome
 from trodden_server.premises import read_premises
+from trodden_sim.account import charge, marks_of, open_account
 from trodden_sim.checkpoint import Checkpoint, digest_inputs, open_checkpoint
-from trodden_sim.engines import Engine
+from trodden_sim.engines import Engine, InProcess, OnRay
 from trodden_sim.federation import Operator
+from trodden_sim.population import Tracks, read_fixes
 from trodden_sim.shard import TaskMaker
 
 _WITH_VECTORS = {stage.message_type for stage in Stage if stage.carries_vector}
@@ -33,7 +41,17 @@ class TooFewPeopleWarning(UserWarning):
     """The noise will drown most of what these people could teach."""
 
 
-class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
+class Released(Protocol):
+    """The result of any job."""
+
+    @property
+    def digest(self) -> str: ...
+
+    @property
+    def privacy(self) -> PrivacyReport: ...
+
+
+class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
     """A job and its people, read and checked but not yet trained on. A person is some arrays."""
 
     def __init__(
@@ -41,9 +59,13 @@ class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
         job: Job[Trained, Said],
         make_tasks: TaskMaker,
         roads: Map | MapSource,
+        tracks: Tracks,
         config: Config,
-        read: Callable[[Map], list[Person]],
+        cache: Path | None,
+        prepare: Callable[[Mapping[str, Fixes], Roads, object], list[Person]],
     ) -> None:
+        """`prepare` is given each person's fixes, the roads, and what to call the tracks."""
+        expect(config, Config, "config", "a Config")
         self._job, self._make_tasks = job, make_tasks
         self.config = config = job.settings(config)
         self.map = roads if isinstance(roads, Map) else open_map(roads, config.mode)
@@ -51,7 +73,12 @@ class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
         if "mode" in config.model_fields_set and load_profile(config.mode).mode != profile.mode:
             raise InputError(f"The map was opened for mode {profile.mode}, not {config.mode}.")
         self._premises = read_premises(config, profile)
-        self._people = people = read(self.map)
+        fixes, source = read_fixes(tracks, config, None, cache)
+        if config.privacy:
+            check_map_is_public(self.map, fixes.values())
+        self._people = people = prepare(fixes, self.map.roads, source)
+        # Fixes that are already read are those of simulated people, who have no privacy to spend.
+        self._marks = None if isinstance(tracks, Mapping) else marks_of(fixes)
         self._held = held = round(config.holdout * len(people))
         if config.holdout and not 0 < held < len(people):
             raise InputError(
@@ -64,7 +91,7 @@ class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
         """For whoever called the caller. It is an error if the people cannot train at all."""
         if shortfall := self.shortfall:
             cure = ", ".join(f"{name}={value!r}" for name, value in shortfall.cure.items())
-            advice = f"{shortfall} A Config with {cure} would work."
+            advice = f"{shortfall} A Config with {cure} would work.{shortfall.caveat}"
             if not shortfall.can_train:
                 raise InputError(advice)
             warnings.warn(advice, TooFewPeopleWarning, stacklevel=3)
@@ -73,9 +100,13 @@ class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
         self, on_progress: Callable[[float], None], out: str | Path | None, engine: Engine
     ) -> tuple[Trained, list[Person]]:
         """The result, saved as `out` if that is given, and the people who were held out."""
+        expect(engine, (InProcess, OnRay), "engine", "InProcess() or OnRay()")
+        if out:
+            check_destination(as_path(out, "out"), self.config.start_from, task=self._job.task)
+        if self._marks and self.config.privacy:
+            open_account().close()
         if not out:
             return self._rounds(Checkpoint.in_memory(), engine, on_progress)
-        check_destination(Path(out), self.config.start_from, task=self._job.task)
         inputs = digest_inputs(self.map.roads, self._people, self.config, self._premises)
         with open_checkpoint(Path(out), inputs) as checkpoint:
             trained, held_out = self._rounds(checkpoint, engine, on_progress)
@@ -86,7 +117,11 @@ class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
         self, checkpoint: Checkpoint, engine: Engine, on_progress: Callable[[float], None]
     ) -> tuple[Trained, list[Person]]:
         config, results = self.config, list[Trained]()
-        people, held_out = self._split(checkpoint.split if config.seed is None else config.seed)
+        seed = checkpoint.split if config.seed is None else config.seed
+        held_out, training = np.split(
+            np.random.default_rng(seed).permutation(len(self._people)), [self._held]
+        )
+        people, others = self._split(np.sort(training), np.sort(held_out))
         schedule = plan_schedule(config, len(people), self._length)
         operator = Operator(self._job.task, config, schedule, checkpoint.accounts, self._make_tasks)
 
@@ -105,16 +140,15 @@ class SimulatedJob[Trained, Said: Outcome, Person: Iterable[Any]]:
         )
         with engine.grid(operator, self.map, people, note) as grid:
             app(grid, grid.context())
-        return results[0], held_out
+        if self._marks:
+            # A run without privacy makes no claim, so it need not wait for a disk to have room.
+            with nullcontext() if config.privacy else suppress(DiskError):
+                charge(results[0].digest, results[0].privacy, (self._marks[n] for n in training))
+        return results[0], others
 
-    def _split(self, seed: int) -> tuple[list[Person], list[Person]]:
-        """Those who train, and those who are held out."""
-        order = np.random.default_rng(seed).permutation(len(self._people))
-        held_out, people = (
-            [self._people[person] for person in np.sort(side)]
-            for side in np.split(order, [self._held])
-        )
-        return people, held_out
+    def _split(self, training: Ints, held_out: Ints) -> tuple[list[Person], list[Person]]:
+        """What those who train hold, and what those who are held out do."""
+        return [self._people[n] for n in training], [self._people[n] for n in held_out]
 
 
 def rounds_table(rounds: Sequence[BaseModel], privacy: PrivacyReport) -> pd.DataFrame:

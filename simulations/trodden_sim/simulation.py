@@ -7,15 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from trodden.arrays import Ints
 from trodden.config import Config
-from trodden.errors import InputError
+from trodden.errors import InputError, expect
+from trodden.files import as_path
 from trodden.maps import Map, MapSource
-from trodden.run import Round, Run, check_destination
+from trodden.run import Round, Run
+from trodden.run_folder import check_destination
 from trodden_client.tracks.trips import Trips
 from trodden_server.app import ROAD_COSTS
+from trodden_sim.account import Totals, totals_of
 from trodden_sim.engines import Engine, InProcess
 from trodden_sim.evaluation import Evaluation, ends_in_held_out_area, evaluate_trips
-from trodden_sim.population import Tracks, read_trips
+from trodden_sim.population import Tracks, trips_of
 from trodden_sim.shard import route_tasks
 from trodden_sim.simulated_job import SimulatedJob, TooFewPeopleWarning, rounds_table
 
@@ -34,6 +38,11 @@ class Result:
         """A row for each round: the noised scores, and the epsilon spent so far."""
         return rounds_table(self.run.rounds, self.run.privacy)
 
+    @property
+    def total(self) -> Totals | None:
+        """What this and this user's other simulations have spent on the same people."""
+        return totals_of(self.run.digest)
+
 
 class Simulation(SimulatedJob[Run, Round, Trips]):
     """The people of a simulation, read and checked but not yet trained on."""
@@ -41,10 +50,7 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
     def __init__(
         self, roads: Map | MapSource, tracks: Tracks, config: Config, *, cache: Path | None = None
     ) -> None:
-        def read(compiled: Map) -> list[Trips]:
-            return read_trips(tracks, compiled.roads, config, cache=cache)
-
-        super().__init__(ROAD_COSTS, route_tasks, roads, config, read)
+        super().__init__(ROAD_COSTS, route_tasks, roads, tracks, config, cache, trips_of)
 
     def train(
         self,
@@ -62,16 +68,16 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
             return Result(run, None)
         return Result(run, evaluate_trips(run, held_out, self._premises.calendar))
 
-    def _split(self, seed: int) -> tuple[list[Trips], list[Trips]]:
-        people, held_out = super()._split(seed)
-        if held_out and not any(trips.size for trips in held_out):
+    def _split(self, training: Ints, held_out: Ints) -> tuple[list[Trips], list[Trips]]:
+        people, others = super()._split(training, held_out)
+        if others and not any(trips.size for trips in others):
             raise InputError("The people held out have no usable trip. Hold out more of them.")
         if self.config.holdout_areas:
             people = [
                 trips.take(np.flatnonzero(~ends_in_held_out_area(trips, self.config)))
                 for trips in people
             ]
-        return people, held_out
+        return people, others
 
 
 def simulate(
@@ -83,8 +89,9 @@ def simulate(
     engine: Engine = InProcess(),
 ) -> Result:
     """Learn costs for a map from a path or a table of tracks, and save the run as `out`."""
+    expect(config, Config, "config", "a Config")
     if out:
-        check_destination(Path(out), config.start_from)
+        check_destination(as_path(out, "out"), config.start_from)
     simulation = Simulation(roads, tracks, config)
     simulation.warn_of_shortfall()
     return simulation.train(out=out, engine=engine)

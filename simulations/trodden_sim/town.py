@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from trodden.arrays import Ints
-from trodden.errors import InputError
+from trodden.errors import InputError, expect
 from trodden_sim.map_file import Layout, Way, write_map
 
 BLOCK_M = 160.0
@@ -18,6 +18,7 @@ _MISSING_SHARE = 0.08
 
 def write_town(path: str | Path, blocks: int = 24, seed: int = 0) -> Path:
     """Write a town of `blocks` x `blocks`. The name's ending picks the format, as in .osm.pbf."""
+    expect(blocks, int, "blocks", "a whole number")
     if not FEWEST_BLOCKS <= blocks <= MOST_BLOCKS:
         raise InputError(
             f"A town has {FEWEST_BLOCKS} to {MOST_BLOCKS} blocks a side, not {blocks}."

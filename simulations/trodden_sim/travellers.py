@@ -1,14 +1,16 @@
 """Simulated travellers: hidden preferences pick their routes, and a noisy GPS records them."""
 
+from typing import Self
+
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, model_validator
 
 from trodden.arrays import Floats, Ints, offsets, ranges
 from trodden.costs.learned import in_order
 from trodden.costs.model import CostModel
-from trodden.costs.values import Costs
-from trodden.errors import InputError
+from trodden.costs.values import Costs, starting_costs
+from trodden.errors import InputError, expect
 from trodden.maps import Map
 from trodden.roads.pairs import random_pairs
 from trodden.roads.profile import ModeName, Profile
@@ -16,7 +18,9 @@ from trodden.roads.sphere import displace, lengths, to_degrees
 from trodden.routing.alternatives import perturb
 from trodden.routing.routes import Routes, concatenate
 from trodden.routing.shapes import trace
+from trodden.settings import Settings
 from trodden_client.tracks.fixes import Fixes, Mode, make_fixes
+from trodden_client.tracks.formats.collector import MOST_FIXES
 
 _DRIVERS = {
     "edge.toll": 0.9,
@@ -66,17 +70,16 @@ PREFERENCES: dict[ModeName, dict[str, float]] = {
     "transit": {"turn.board": 1.8, "edge.wait": 0.4, "edge.rail": -0.4, "edge.subway": -0.4},
 }
 FIRST_DAY = pd.Timestamp("2025-01-06T08:00:00Z")
-_TASTES = 16
+MOST_TRIPS = 2_000_000
+_TASTES, _TRIPS_TO_SIZE_BY = 16, 100
 # Routes are recorded in pieces of about this many edges, to bound the working memory.
-_STEPS_AT_ONCE = 1_000_000
+_STEPS_AT_ONCE, _MOST_STEPS = 1_000_000, 200_000_000
 _GAP_SHARE_OF_TRIP = 0.25
 _SHARE_OF_FREE_FLOW_SPEED = 0.7
 
 
-class Travellers(BaseModel):
+class Travellers(Settings):
     """A simulated population. `preferences` are its hidden weights, by feature name."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     people: int = Field(500, ge=1, le=1_000_000)
     trips: int = Field(8, ge=1, le=10_000)
@@ -87,6 +90,12 @@ class Travellers(BaseModel):
     interval_s: float = Field(15.0, ge=1, le=300)
     gap_share: float = Field(0.1, ge=0, le=1)
     seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        if self.people * self.trips > MOST_TRIPS:
+            raise ValueError(f"people times trips may be {MOST_TRIPS:,} at most")
+        return self
 
     def hidden(self, profile: Profile) -> dict[str, float]:
         """The preferences that were given, or else the usual ones of the mode."""
@@ -116,12 +125,34 @@ def simulate_tracks(
 
     `routes`, of one person after another, replace those that the travellers would choose.
     """
+    expect(compiled, Map, "compiled", "a map from `open_map`")
+    expect(travellers, Travellers, "travellers", "a Travellers")
+    if routes is None and travellers.people * travellers.trips > 10 * _TRIPS_TO_SIZE_BY:
+        _check_size(compiled, travellers)
     rng = np.random.default_rng(travellers.seed)
     routes = routes or _choose_routes(compiled, travellers, rng)
     piece = routes.first[:-1] // _STEPS_AT_ONCE
     pieces = np.split(np.arange(len(piece)), np.flatnonzero(np.diff(piece)) + 1)
     tables = [_record(compiled, travellers, routes.take(each), each[0], rng) for each in pieces]
     return pd.concat(tables, ignore_index=True)
+
+
+def _check_size(compiled: Map, travellers: Travellers) -> None:
+    """Judged by a few trips, before the work on all of them."""
+    roads, trips = compiled.roads, travellers.people * travellers.trips
+    trip_m = travellers.trip_km and 1000 * travellers.trip_km
+    pairs = random_pairs(roads, _TRIPS_TO_SIZE_BY, np.random.default_rng(0), trip_m=trip_m)
+    routes = compiled.router(starting_costs(roads)).between(*pairs)
+    trip_s = routes.total(roads.edges.time_s).mean() / _SHARE_OF_FREE_FLOW_SPEED
+    fixes, steps = (
+        trips * trip_s / travellers.interval_s,
+        trips * len(routes.edge) / len(routes.found),
+    )
+    if fixes > MOST_FIXES or steps > _MOST_STEPS:
+        raise InputError(
+            f"That would be about {fixes:,.0f} fixes along {steps:,.0f} edges, and the limits are "
+            f"{MOST_FIXES:,} and {_MOST_STEPS:,}. Ask for fewer trips, or a longer interval."
+        )
 
 
 def _record(

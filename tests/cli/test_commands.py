@@ -1,10 +1,9 @@
 import json
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,42 +13,16 @@ import pytest
 import rasterio
 from rasterio import Affine
 
+from processes import process
 from trodden.config import Config
 from trodden.errors import InputError
-from trodden.run import Run, read_privacy
+from trodden.run import Run
 from trodden_server.budget_page import budget_page
 from trodden_server.budget_statement import state_budget
 
 ROOT = Path(__file__).resolve().parents[2]
 TRAIN = "simulate --map town/town.osm.pbf --tracks town/tracks.parquet"
 PAIR = "--from 45.002,-29.998 --to 45.012,-29.982"
-
-
-def process(command, folder):
-    """A real process. Gives what it printed."""
-    words = [sys.executable, "-m", "trodden_cli", *shlex.split(command)]
-    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    assert "leaked" not in done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="session")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
-    process("generate --out town --blocks 10 --people 150 --trips 4", folder)
-    (folder / "quick.toml").write_text("rounds = 6\nepsilon = 0.5\n")
-    printed = process(
-        f"{TRAIN} --out run --epsilon 4 --holdout 0.2 --config quick.toml --json", folder
-    )
-    return folder, json.loads(printed)
-
-
-@pytest.fixture
-def trodden(trained, tmp_path, monkeypatch, in_process):
-    """Runs a command in this process, in a copy of the trained folder."""
-    monkeypatch.chdir(shutil.copytree(trained[0], tmp_path / "copy"))
-    return in_process
 
 
 def test_a_run_is_private_stands_alone_and_holds_no_exact_score(trained):
@@ -121,7 +94,7 @@ def test_one_person_gets_a_command_that_works_and_an_earlier_run_is_kept(trodden
     assert "NOT PRIVATE" in printed.out
     assert re.search(r"a left turn costs \d+ s", printed.out)
     assert Path("run").stat().st_mode & 0o077 == 0 < Path("run.earlier-1").stat().st_mode & 0o077
-    assert (read_privacy("run").private, read_privacy("run.earlier-1").private) == (False, True)
+    assert [Run.open(run).privacy.private for run in ("run", "run.earlier-1")] == [False, True]
     for command in (
         f"route run {PAIR}",
         "budget report run",
@@ -143,7 +116,7 @@ def test_too_few_people_are_told_so_before_training(trodden):
     ("command", "message"),
     [
         (f"{TRAIN} --out town", "town holds files that are not a run"),
-        (f"{TRAIN} --out quick.toml", "cannot be saved as quick.toml"),
+        (f"{TRAIN} --out quick.toml", "quick.toml cannot be written"),
         (f"{TRAIN} --out new --epsilon 0", "epsilon: Input should be greater"),
         (f"{TRAIN} --out new --epsilon nan", "epsilon: Input should be a finite number"),
         (f"{TRAIN} --out new --epsilon 1 --no-privacy", "not both"),
@@ -156,9 +129,9 @@ def test_too_few_people_are_told_so_before_training(trodden):
         (f"route {PAIR}", "Give a RUN folder, or --map"),
         ("route run --from 45,-30", "--from and --to"),
         ("route run --from here --to 1,2", "--from 'here' is not a place"),
-        (f"route run {PAIR} --out run/model.json", "would overwrite an input"),
-        ("budget report run --out run/privacy.json", "would overwrite an input"),
-        ("report run --out run/model.json", "would overwrite an input"),
+        (f"route run {PAIR} --out run/model.json", "one of a run's own files"),
+        ("budget report run --out run/privacy.json", "one of a run's own files"),
+        ("report run --out run/model.json", "one of a run's own files"),
         ("evaluate run --tracks town/tracks.parquet --out run/a.html", "cannot be in a run"),
         (f"route run {PAIR} --alternatives 9", "0 to 3 alternatives"),
         (f"route run {PAIR} --format gpx --json", "GPX is not JSON"),
@@ -230,7 +203,9 @@ def test_budget_report_says_the_same_in_the_terminal_in_json_and_on_the_page(tro
 
 def test_text_from_a_run_stays_text_on_the_page(trained):
     changes = {"private": False, "reason": "<script>1</script>", "versions": {"<img>": "1"}}
-    page = budget_page(state_budget(read_privacy(trained[0] / "run").model_copy(update=changes)))
+    page = budget_page(
+        state_budget(Run.open(trained[0] / "run").privacy.model_copy(update=changes))
+    )
     assert "&lt;script&gt;" in page
     assert not re.search("<script|<img", page)
 
@@ -242,11 +217,11 @@ def test_the_demo_shows_hidden_preferences_beside_learned_ones(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_real_taxis_are_routed_better_than_by_the_starting_profile(shared, tmp_path):
+def test_real_taxis_are_routed_better_than_by_the_starting_profile(shared, tmp_path, trodden):
     porto = shared / "data" / "porto"
 
     def cover(source):
-        process(f"route {source} --pairs {porto}/pairs.csv --out routes.geojson", tmp_path)
+        trodden(f"route {source} --pairs {porto}/pairs.csv --out {tmp_path}/routes.geojson")
         command = [
             sys.executable,
             shared / "score.py",
@@ -256,8 +231,8 @@ def test_real_taxis_are_routed_better_than_by_the_starting_profile(shared, tmp_p
         return json.loads(subprocess.check_output(command))["cover"]
 
     roads = f"--map {porto}/roads.osm.pbf"
-    process(f"simulate {roads} --tracks {porto}/train.parquet --no-privacy --out run", tmp_path)
-    assert cover("run") > cover(roads) > 0.6
+    trodden(f"simulate {roads} --tracks {porto}/train.parquet --no-privacy --out taxis")
+    assert cover("taxis") > cover(roads) > 0.6
 
 
 def test_the_wheel_holds_the_five_packages_and_the_profiles(tmp_path):
@@ -363,6 +338,10 @@ def test_a_run_with_contexts_from_another_routes_by_each_pairs_time(trodden):
         "earlier runs" in trodden(f"{TRAIN} --out b --epsilon 50 {contexts} --start-from run").out
     )
     assert "Inherited" in trodden("budget report b").out
+    # These people have no taste of the hour or the weather, so the run is given some.
+    run, tastes = Run.open("b"), {"peak": {"turn.left": 1.0}, "rain": {"edge.lit": 0.5}}
+    model = run.model.model_copy(update={"context_weights": tastes})
+    replace(run, model=model, costs_by_context=model.costs_on(run.map)).save("b")
     Path("pairs.csv").write_text(
         "from_lat,from_lon,to_lat,to_lon,time\n45.002,-29.998,45.012,-29.982,2027-01-04T09:30Z\n"
     )

@@ -93,7 +93,7 @@ def test_the_model_is_applied_to_another_map(trodden_export, tmp_path):
         ("--out out --condition snow", "It knows: rain"),
         ("--out out --time soon", "Write it like"),
         ("--out out --elevation hills.tif", "go with --map"),
-        ("--out run/model.json", "cannot be written to"),
+        ("--out run/model.json", "cannot be written"),
     ],
 )
 def test_bad_input_gives_one_message_and_writes_nothing(options, cure, trodden_export, tmp_path):

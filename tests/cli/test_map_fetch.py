@@ -167,8 +167,8 @@ def test_an_empty_area_and_a_stopped_server_are_explained(run, server):
 
 def test_no_file_is_overwritten_even_if_it_appears_meanwhile(run, server):
     server.answer = lambda to, body: (Path("map.osm.pbf").write_text("mine"), to.send(body))
-    for message in "File exists", "already exists":
-        with pytest.raises(InputError, match=message):
+    for _ in "meanwhile", "before":
+        with pytest.raises(InputError, match="already exists"):
             run()
     assert [file.read_text() for file in Path().iterdir()] == ["mine"]
     assert len(server.requests) == 1

@@ -56,7 +56,7 @@ def test_a_corridor_gives_nearly_the_update_of_the_whole_map(device, region):
     simulate_tracks(region, PERSON).to_parquet(home.tracks / "a.parquet")
     # Perturbations are drawn by the numbers of stretches, which differ from map to map.
     learning = RouteLearning(
-        region, Config(perturbations=0, feature_outer_loops=1), Crowd(99, 0.02)
+        region, Config(perturbations=0, feature_outer_loops=1), Crowd(1000, 99, 0.02)
     )
     trips = cut_trips(simulate_people(region, PERSON)["0"], region.roads)
     whole, part = RouteGradient(Atlas(region), trips), tracks.task()

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,15 @@ def test_a_changed_index_or_a_short_file_is_found(tmp_path):
         path.write_bytes(data)
         with pytest.raises(InputError, match="damaged"):
             archives.read_arrays(path)
+
+
+def test_an_archive_with_any_byte_changed_reads_or_is_called_damaged(tmp_path):
+    archives.write_arrays(path := tmp_path / "a.npz", {"a": np.arange(3)})
+    whole, refusals = path.read_bytes(), 0
+    for place, change in itertools.product(range(len(whole)), (1, 14, 99)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ change]) + whole[place + 1 :])
+        try:
+            archives.read_arrays(path)
+        except InputError:
+            refusals += 1
+    assert refusals > len(whole)

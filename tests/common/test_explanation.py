@@ -84,7 +84,7 @@ def test_alternatives_are_good_different_and_free_of_loops(town):
 def test_gpx_reads_back_in_a_published_library_with_text_as_text():
     planner = run_on(build(*grid(4)), {}).planner
     routes = planner.with_alternatives([lat_lon(50, 0), (1, 1)], [lat_lon(550, 600)] * 2, 1)
-    gpx = gpxpy.parse(as_gpx(list(zip(["</name>&\x01", 7], routes, strict=True)), ["<b>"]))
+    gpx = gpxpy.parse(b"".join(as_gpx(zip(["</name>&\x01", 7], routes, strict=True), ["<b>"])))
     name = "</name>&\N{REPLACEMENT CHARACTER}"
     assert [track.name for track in gpx.tracks] == [name, f"{name}, alternative 1", "7"]
     points = [[point.longitude, point.latitude] for point in gpx.tracks[0].segments[0].points]

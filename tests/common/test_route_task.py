@@ -12,7 +12,7 @@ from trodden_server.learning import Crowd, RouteLearning
 @pytest.fixture(scope="module")
 def parameters(town):
     learning = RouteLearning(
-        town, Config(feature_outer_loops=1, rounds_per_outer_loop=1), Crowd(100, 0.0119)
+        town, Config(feature_outer_loops=1, rounds_per_outer_loop=1), Crowd(1000, 100, 0.0119)
     )
     learning.step(None)
     return learning.parameters()
@@ -29,8 +29,8 @@ def test_a_broadcast_reads_back_with_as_many_directions_as_the_noise_allows(town
     [
         lambda b: {"weights": b.weights[1:]},
         lambda b: {"weights": b.weights * np.nan},
-        lambda b: {"projection": np.zeros((len(b.projection), route_task.PLACES + 1))},
-        lambda b: {"zones": np.zeros((route_task.PLACES + 1, 3))},
+        lambda b: {"projection": np.zeros((len(b.projection), route_task.MOST_DIRECTIONS + 1))},
+        lambda b: {"zones": np.zeros((route_task.MOST_ZONES + 1, 3))},
         lambda b: {"streets": b.streets._replace(way_key=b.streets.way_key[::-1])},
         lambda b: {"streets": b.streets._replace(term=b.streets.term + 1)},
         lambda b: {"streets": b.streets._replace(turn_keys=b.streets.turn_keys[1:])},
@@ -59,8 +59,11 @@ def test_a_damaged_broadcast_is_refused_or_reads_the_same(town, parameters, seed
 @given(st.integers(0, 2**32 - 1), st.floats(0.01, 0.99), st.floats(0, 1), st.floats(-1, 1))
 def test_every_vector_has_length_one_and_its_parts_their_shares(seed, share, level, gain):
     rng = np.random.default_rng(seed)
-    parts = (rng.normal(size=shape) * 10 ** rng.uniform(-4, 4) for shape in (5, (2, 5), 40))
-    vector = route_task.pack(route_task.Update(level, gain, *parts), share)
-    powers = [part @ part for part in np.split(vector, [2, 7, 17])]
-    assert sum(powers) == pytest.approx(1)
-    assert np.divide(powers[1:], 1 - powers[0]) == pytest.approx([(1 - share) / 2] * 2 + [share])
+    layout, sizes = route_task.update_layout(5, 2), {"features": 5, "contexts": 10, "streets": 40}
+    blocks = {name: rng.normal(size=n) * 10 ** rng.uniform(-4, 4) for name, n in sizes.items()}
+    shares = {"features": (1 - share) / 2, "contexts": (1 - share) / 2, "streets": share}
+    vector = layout.pack(blocks | {"level": level, "gain": gain}, shares)
+    found = layout.unpack(vector)
+    assert (vector @ vector, *found["level"], *found["gain"]) == pytest.approx((1, level, gain))
+    powers = np.array([found[name] @ found[name] for name in shares])
+    assert powers / powers.sum() == pytest.approx([*shares.values()])

@@ -39,7 +39,7 @@ class Asker:
     def __init__(self, server, grid, town):
         self.server, self.grid, self.length = server, grid, vector_length(town.roads.profile)
         self.parameters, self.rounds = (
-            RouteLearning(town, Config(), Crowd(100, 0.0)).parameters(),
+            RouteLearning(town, Config(), Crowd(1000, 100, 0.0)).parameters(),
             itertools.count(),
         )
 

@@ -5,6 +5,7 @@ import pytest
 from processes import new_device, new_server
 from trodden.config import Config, validated
 from trodden.errors import InputError, ProtocolError
+from trodden.privacy.accounting import epsilon_of
 from trodden.run import Run
 from trodden_server.deployment import train
 from trodden_server.link_state import LinkGrid
@@ -12,7 +13,7 @@ from trodden_server.settings import ServerSettings
 
 
 def test_a_run_that_keeps_failing_stops_and_can_be_finished_or_given_up(
-    tmp_path, town_file, monkeypatch
+    tmp_path, town_file, monkeypatch, caplog
 ):
     server, out = new_server(tmp_path, town_file, training=Config(epsilon=2)), tmp_path / "run"
     devices = [new_device(server, name).public_keys().device_id for name in "abc"]
@@ -37,6 +38,8 @@ def test_a_run_that_keeps_failing_stops_and_can_be_finished_or_given_up(
     assert [spend.summed for spend in privacy.rounds] == [0, 0, 0]
     assert 0.8 < privacy.epsilon < 1
     assert len(list((server.folder / "past").iterdir())) == 2
+    both = epsilon_of(2 * privacy.rho, privacy.delta)
+    assert f"2 private runs, which together spend epsilon {both:.3g}" in caplog.text
 
 
 @pytest.mark.parametrize(

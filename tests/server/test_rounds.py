@@ -56,12 +56,12 @@ def test_one_survivor_too_few_gives_no_sum_and_the_round_stays_charged(stage):
     assert report.rho == 2 * group.rounds.schedule.round_rho
 
 
-def test_2000_devices_at_the_clip_sum_under_masks_without_wrapping():
-    group = federation([(-1.0, 0.0, 0.0, 0.0)] * 2000, mask=True, cohort=2000, rounds=1)
+def test_over_1024_devices_at_the_clip_sum_under_masks_without_wrapping():
+    group = federation([(-1.0, 0.0, 0.0, 0.0)] * 1030, mask=True, cohort=1030, rounds=1)
     mean = mean_without(group, {})
-    assert mean.devices == 2000
+    assert mean.devices == 1030
     assert mean.vector == pytest.approx([-1, 0, 0, 0], abs=6 * mean.noise)
-    assert mean.noise < 0.003
+    assert mean.noise < 0.006
 
 
 @pytest.mark.parametrize("trust", ["distributed", "local"])

@@ -250,7 +250,7 @@ def test_a_turn_has_its_own_term_only_from_one_way_and_direction_into_the_other(
 
 def test_a_resumed_run_keeps_the_directions_that_it_began_with(town, tmp_path):
     def projection(noise):
-        config, crowd = Config(feature_outer_loops=1), Crowd(100, noise)
+        config, crowd = Config(feature_outer_loops=1), Crowd(1000, 100, noise)
         learning = RouteLearning(town, config, crowd, basis_file=tmp_path / "basis.npz")
         learning.step(None)
         return read_broadcast(learning.parameters(), town.roads.profile).projection

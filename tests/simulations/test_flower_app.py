@@ -103,9 +103,9 @@ def test_epsilon_comes_from_the_file_unless_the_run_config_gives_it(train):
 
 
 def test_a_worker_reads_the_tracks_once_a_run_and_begins_with_empty_ledgers(train, monkeypatch):
-    reads, read_trips = [], flower_app.read_trips
+    reads, read_fixes = [], flower_app.read_fixes
     monkeypatch.setattr(
-        flower_app, "read_trips", lambda *given: reads.append(given) or read_trips(*given)
+        flower_app, "read_fixes", lambda *given: reads.append(given) or read_fixes(*given)
     )
     for _ in range(2):
         reads.clear()

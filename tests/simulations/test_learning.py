@@ -8,6 +8,7 @@ from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
 from trodden.route_task import vector_length
 from trodden_client.tracks.fixes import concatenate
+from trodden_server import learning
 from trodden_sim import Config, TooFewPeopleWarning, Travellers, forecast, simulate
 from trodden_sim.travellers import simulate_people
 from trodden_sim.trial import run_trial
@@ -41,8 +42,9 @@ def ladder(detours):
     return build(nodes, ways), direct, round_about
 
 
-def test_a_toll_that_no_first_alternative_has_is_learned_only_with_the_outer_loop():
+def test_a_toll_that_no_first_alternative_has_is_learned_only_with_the_outer_loop(monkeypatch):
     """People love lit roads but not tolls. A lit toll road tempts only once the love is learned."""
+    monkeypatch.setattr(learning, "FEW_PEOPLE", 0)  # Or one trip's toll would pass for luck.
     lit = {"lit": "yes"}
     compiled, direct, round_about = ladder(
         [*((s, lit) for s in (1.1, 1.4, 1.8, 2.4)), (1.9, lit | {"toll": "yes"})]
@@ -66,9 +68,8 @@ def test_a_toll_that_no_first_alternative_has_is_learned_only_with_the_outer_loo
 
 
 def test_local_trust_learns_from_enough_people(town):
-    trial = run_trial(
-        town, Travellers(people=600, trips=4), Config(trust="local", epsilon=8, seed=0)
-    )
+    config = Config(trust="local", epsilon=8, rounds=6, rounds_per_outer_loop=3, seed=0)
+    trial = run_trial(town, Travellers(people=600, trips=4), config)
     assert trial.run.privacy.mechanism.hidden_shares == 1
     assert trial.gap_closed > 0.4
 

@@ -49,7 +49,7 @@ def test_trips_are_about_as_long_as_asked(region, trip_km):
 
 def test_a_map_with_no_room_for_all_perturbations_trains_with_two(town, monkeypatch):
     monkeypatch.setattr(alternatives, "MOST_PERTURBED_LINKS", len(town.hierarchy.link_head))
-    parameters = RouteLearning(town, Config(), Crowd(100, 1.0)).parameters()
+    parameters = RouteLearning(town, Config(), Crowd(1000, 100, 1.0)).parameters()
     trips = cut_trips(simulate_people(town, Travellers(people=1))["0"], town.roads)
     atlas = Atlas(town)
     assert np.linalg.norm(RouteGradient(atlas, trips).update(parameters)) == pytest.approx(1)

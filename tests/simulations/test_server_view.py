@@ -58,7 +58,7 @@ def test_no_trips_many_trips_and_a_corrupt_file_look_alike(town, tmp_path, setti
         received[context.node_id].append(wire.SerializeToString(deterministic=True))
         return reply
 
-    parameters = RouteLearning(town, config, Crowd(100, 0.0)).parameters()
+    parameters = RouteLearning(town, config, Crowd(1000, 100, 0.0)).parameters()
     assert group.rounds.run_round(LocalGrid(recorded, list(group.devices)), parameters).devices == 3
     assert [task.outcome for task in tasks] == [0.0, 1.0, "failed"]
     none, many, corrupt = received.values()

@@ -21,14 +21,7 @@ with tarfile.open(HERE / "3ba2bde.tar.xz") as release:
     EXPECTED = json.load(release.extractfile("expected.json"))
 # Prose, which may be reworded.
 WORDING = {"summary", "statement", "privacy", "words"}
-
-
-@pytest.fixture(autouse=True)
-def _unpacked(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for commit in ("3ba2bde", "23c4bf6"):
-        with tarfile.open(HERE / f"{commit}.tar.xz") as archive:
-            archive.extractall(filter="tar")
+pytestmark = pytest.mark.usefixtures("stored")
 
 
 def assert_holds(found, expected):

@@ -10,6 +10,11 @@ from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.people import read_people
 
 
+def device_tracks(own: OwnFolder) -> Path | None:
+    """Where a device's own tracks are, if it has any."""
+    return DeviceHome(own.folder).tracks if own.has_joined else None
+
+
 def own_fixes(own: OwnFolder, tracks: Path | None, columns: Sequence[str] | None = None) -> Fixes:
     """Exclusions are not yet applied. All of a device's tracks are its owner's."""
     if tracks is None:

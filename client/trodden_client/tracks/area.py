@@ -1,15 +1,20 @@
-"""Choose the box of a map for some tracks, coarsely enough that it points at no address."""
+"""Choose the box of a map for one person's tracks, coarsely enough that it points at no address.
+
+However many people it came from, some one of them could decide it. So no private run may use one.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from trodden.arrays import Floats
+from trodden.errors import InputError
+from trodden.maps import Map
 from trodden.roads.boxes import MOST_AREA_KM2, Box
 from trodden.roads.sphere import is_on_earth, lengths, to_space
-from trodden_client.tracks.fixes import Fixes
+from trodden_client.tracks.fixes import Fixes, concatenate
 
 CELLS_PER_DEGREE = 20
 _POLE, _MERIDIAN = 90 * CELLS_PER_DEGREE, 180 * CELLS_PER_DEGREE
@@ -19,24 +24,21 @@ _CLUSTER_M = 20_000.0
 _REACH_M = 60_000.0
 _STRAY_SHARE = 0.01
 _MOST_MARGIN_CELLS = 20
-_CROWD = 3
+PUBLIC_BOX = (
+    "A run shows its map, so for several people take the box from something public, such as a "
+    "city's boundary or a service area, and not from their tracks."
+)
 
 
-def main_area(people: Iterable[Fixes]) -> Box | None:
-    """Where most days were spent, within the limit on fetching. None if there is no such place.
+def main_area(fixes: Fixes) -> Box | None:
+    """Where one person spent most days, within the limit on fetching. None if there is no place.
 
     Fixes are put in cells before all else. A margin added before rounding would show how near
     the edge of its cell a place is.
     """
-    own = [_weighed_cells(fixes) for fixes in people]
-    rows = np.concatenate([np.empty((0, 3)), *own])
+    rows = _weighed_cells(fixes)
     cells, cell_of = np.unique(rows[:, :2], axis=0, return_inverse=True)
     weight = np.bincount(cell_of, rows[:, 2]).astype(np.float64)
-    if len(own) >= _CROWD:
-        # A run holds its map, so the box must not reach out to where one person alone goes.
-        person = np.repeat(np.arange(len(own)), [len(each) for each in own])
-        visitors = np.bincount(np.unique(cell_of * len(own) + person) // len(own))
-        cells, weight = cells[visitors >= _CROWD], weight[visitors >= _CROWD]
     if not len(cells):
         return None
     points = to_space(*((cells + 0.5) / CELLS_PER_DEGREE).T)
@@ -49,6 +51,18 @@ def main_area(people: Iterable[Fixes]) -> Box | None:
     squeeze = math.cos(math.radians((cells[centre, 0] + 0.5) / CELLS_PER_DEGREE))
     margin = np.array([1, min(math.ceil(0.5 / squeeze), _MOST_MARGIN_CELLS)])
     return _enclose(cells[is_near], weight[is_near], margin)
+
+
+def check_map_is_public(compiled: Map, people: Collection[Fixes]) -> None:
+    """Refuse a map that was fetched for these tracks, when they passed for one person's."""
+    if compiled.source:
+        from trodden.roads.overpass import fetched_box
+
+        if (box := fetched_box(compiled.source)) and box == main_area(concatenate([*people])):
+            raise InputError(
+                f"{compiled.source} has the box that `trodden tracks` found from these tracks, "
+                f"which no epsilon covers. {PUBLIC_BOX}"
+            )
 
 
 def _weighed_cells(fixes: Fixes) -> Floats:

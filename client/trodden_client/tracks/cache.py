@@ -7,7 +7,6 @@ device's own folder or in one that the user names.
 import hashlib
 import io
 import json
-import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +15,11 @@ from typing import Any
 import numpy as np
 
 import trodden
+from trodden.archives import read_arrays
 from trodden.arrays import offsets
+from trodden.errors import DiskError, InputError
 from trodden.files import source_digest, write_private
+from trodden.outputs import check_outside_runs
 from trodden_client.tracks.fixes import Fixes, make_fixes
 from trodden_client.tracks.recording import Outcome, Recording
 
@@ -37,6 +39,7 @@ class TrackCache:
     """For one path of tracks, read one way. If its folder is not there, nothing is kept."""
 
     def __init__(self, folder: Path, tracks: Path, *options: object) -> None:
+        check_outside_runs(folder)
         self._folder = folder
         # Other paths' entries can share the folder, and must not be pruned with this one's.
         self._prefix = hashlib.sha256(bytes(tracks.resolve())).hexdigest()[:16]
@@ -49,17 +52,18 @@ class TrackCache:
         key = hashlib.sha256(ascii((self._salt, file_version(file))).encode()).hexdigest()
         entry = self._folder / f"{self._prefix}-{key}{_SUFFIX}"
         self._used.add(entry)
-        with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        with suppress(InputError, KeyError, ValueError):
             return _load(entry)
         recordings = list(read())
-        with suppress(OSError):  # It only saves time.
+        with suppress(DiskError):  # It only saves time.
             write_private(entry, _pack(recordings))
         return recordings
 
     def prune(self) -> None:
         """Delete the copies of files that have changed or gone."""
         for entry in set(self._folder.glob(f"{self._prefix}-*{_SUFFIX}")) - self._used:
-            entry.unlink(missing_ok=True)
+            with suppress(OSError):
+                entry.unlink()
 
 
 def _pack(recordings: list[Recording]) -> memoryview:
@@ -77,9 +81,9 @@ def _pack(recordings: list[Recording]) -> memoryview:
 
 
 def _load(entry: Path) -> list[Recording]:
-    with np.load(entry) as archive:
-        fixes, first = Fixes._make(archive[name] for name in Fixes._fields), archive["first"]
-        facts = json.loads(archive["facts"].item())
+    archive = read_arrays(entry, whole=True)
+    fixes, first = Fixes._make(archive[name] for name in Fixes._fields), archive["first"]
+    facts = json.loads(archive["facts"].item())
     parts = (fixes.take(slice(first[row], first[row + 1])) for row in range(len(first) - 1))
     return [
         Recording(tuple(member), Outcome(outcome), {user: next(parts) for user in users}, *rest)

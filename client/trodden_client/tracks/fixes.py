@@ -1,13 +1,15 @@
 """The raw positions of one person."""
 
 from collections.abc import Sequence
+from datetime import tzinfo
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from trodden.arrays import Bools, Floats, Ints
+from trodden.timezones import from_local
 
 # A receiver's horizontal error is about its dilution of precision times this.
 METRES_PER_HDOP = 5.0
@@ -34,11 +36,19 @@ class Fixes(NamedTuple):
     time_s: Floats
     accuracy_m: Floats
     mode: Ints
+    is_local: Bools  # The time came without a zone, and is held as if it were UTC
     track: Ints  # Fixes with different numbers are never joined into one trip
 
     def take(self, rows: Ints | Bools | slice) -> Fixes:
         """Some of the fixes, in the order given."""
         return Fixes._make(column[rows] for column in self)
+
+    def in_zone(self, zone: tzinfo | None) -> Fixes:
+        """With local times read as a zone's. None is this device's zone."""
+        if not self.is_local.any():
+            return self
+        time_s = from_local(self.time_s, self.is_local, zone)
+        return self._replace(time_s=time_s, is_local=np.zeros_like(self.is_local))
 
 
 def make_fixes(
@@ -48,13 +58,16 @@ def make_fixes(
     time_s: ArrayLike = np.nan,
     accuracy_m: ArrayLike = np.nan,
     mode: ArrayLike = Mode.UNKNOWN,
+    is_local: ArrayLike = False,
     track: ArrayLike = 0,
 ) -> Fixes:
     """Columns in their stored types. A single value stands for every fix."""
-    given = lat, lon, time_s, accuracy_m, mode, track
-    kinds = np.float64, np.float64, np.float64, np.float32, np.int8, np.int64
+    given = lat, lon, time_s, accuracy_m, mode, is_local, track
+    kinds = np.float64, np.float64, np.float64, np.float32, np.int8, np.bool_, np.int64
     with np.errstate(over="ignore"):
-        columns = [np.asarray(column, kind) for column, kind in zip(given, kinds, strict=True)]
+        columns: list[NDArray[Any]] = [
+            np.asarray(column, kind) for column, kind in zip(given, kinds, strict=True)
+        ]
     return Fixes._make(np.array(np.broadcast_to(column, columns[0].shape)) for column in columns)
 
 

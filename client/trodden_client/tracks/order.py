@@ -42,7 +42,7 @@ def with_travel_order(fixes: Fixes, drops: Drops) -> tuple[Fixes, Ints]:
     _order_tracks(fixes.lat, fixes.lon, first, rows, time_s)
     time_s[time_s < EARLIEST_TIME_S] = np.nan
     lat, lon, accuracy_m = fixes.lat[rows], fixes.lon[rows], fixes.accuracy_m[rows]
-    return Fixes(lat, lon, time_s, accuracy_m, fixes.mode[rows], track), rows
+    return Fixes(lat, lon, time_s, accuracy_m, fixes.mode[rows], fixes.is_local[rows], track), rows
 
 
 @kernel

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 from trodden.errors import InputError
+from trodden.outputs import HEAD_BYTES, Kind
 from trodden.tables import PARQUET_SUFFIXES
 from trodden_client.tracks.formats import archives, strava
 from trodden_client.tracks.formats.collector import one_persons
@@ -148,6 +149,10 @@ class _Walk:
 def _read_source(source: Source, entry: _Entry) -> Users:
     # A file that is named on its own, with an unknown ending, is most likely a table.
     reader = _READERS.get(_suffix(entry.path), read_text)
+    head = source.file.read(HEAD_BYTES)
+    source.file.seek(0)
+    if Kind.ROUTES.begins(head):
+        raise source.no_track(planned=1)
     if entry.strava_modes is None:
         return reader(source)
     if entry.path.parent.name == "routes":

@@ -33,7 +33,7 @@ def read_calendar(
     if timezone and (taken := set(names) & set(PERIODS)):
         raise InputError(f"{path} has the condition {min(taken)!r}, which is a period. Rename it.")
     contexts = known or Contexts(timezone=timezone, conditions=tuple(names))
-    begin_s, end_s = read_times(table, "from"), read_times(table, "to")
+    begin_s, end_s = (read_times(table, end, contexts.timezone) for end in ("from", "to"))
     table.refuse(~(end_s > begin_s), "to", "is not after a time in the column from")
     order = np.argsort(begin_s, kind="stable")
     overlaps = np.zeros(len(order), dtype=bool)

@@ -5,6 +5,7 @@ the plain costs. Each period and each condition has a *term*: a change to every 
 """
 
 from datetime import datetime
+from types import NoneType
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
@@ -12,13 +13,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trodden.arrays import Floats, Ints
-from trodden.errors import InputError
-from trodden.timezones import Timezone
+from trodden.errors import InputError, expect
+from trodden.timezones import LATEST_S, Timezone
 
 PERIODS = "peak", "daytime", "night", "weekend"
 MOST_CONDITIONS, MOST_SPELLS = 4, 100_000
-# From 1970 to 2200. Anything else is a clock that is wrong.
-_LATEST_S = 7.26e9
 
 
 def _periods(weekday: Ints, hour: Ints) -> Ints:
@@ -40,19 +39,28 @@ class Contexts(BaseModel):
 
     @property
     def mixing(self) -> Floats:
-        """How much of each term each context has, shape (contexts, terms).
-
-        Periods are measured from the week's mean, so that the plain costs are those of any time.
-        """
-        of_period = np.zeros((1, 0))
-        if self.timezone:
-            week = np.bincount(_periods(*np.divmod(np.arange(7 * 24), 24))) / (7 * 24)
-            of_period = np.vstack([0 * week, np.eye(len(week)) - week])
+        """Which terms each context has, shape (contexts, terms)."""
+        of_period = np.eye(len(PERIODS) + 1)[:, 1:] if self.timezone else np.zeros((1, 0))
         of_condition = np.eye(len(self.conditions) + 1)[:, 1:]
         return np.array([[*one, *other] for one in of_period for other in of_condition])
 
+    @property
+    def share_of_week(self) -> Floats:
+        """For each term: the share of the week's hours in its period, or 0 for a condition."""
+        week = np.bincount(_periods(*np.divmod(np.arange(7 * 24), 24))) / (7 * 24)
+        return np.append(week if self.timezone else [], np.zeros(len(self.conditions)))
+
+    @property
+    def alone(self) -> dict[str, int]:
+        """For each term, the context that has no other."""
+        mixing = self.mixing
+        numbers = (mixing * (mixing.sum(axis=1, keepdims=True) == 1)).argmax(axis=0)
+        return dict(zip(self.terms, numbers.tolist(), strict=True))
+
     def of(self, time: datetime | None = None, condition: str | None = None) -> int:
         """One context. A time without a zone is local."""
+        expect(time, (datetime, NoneType), "time", "a datetime")
+        expect(condition, (str, NoneType), "condition", "a name")
         names = ["", *self.conditions]
         if (name := (condition or "").casefold()) not in names:
             known = ", ".join(self.conditions) or "none"
@@ -67,7 +75,7 @@ class Contexts(BaseModel):
         usual_period, usual_condition = divmod(otherwise, len(self.conditions) + 1)
         period = np.full(len(time_s), usual_period)
         condition = np.where(condition, condition, usual_condition)
-        is_known = (time_s >= 0) & (time_s < _LATEST_S)
+        is_known = (time_s >= 0) & (time_s < LATEST_S)
         if self.timezone and is_known.any():
             import pandas as pd  # Not needed to route without times.
 

@@ -66,9 +66,12 @@ class Model(BaseModel):
         return np.asarray(np.r_[1.0, self.contexts.mixing[context]] @ self._parts(self.profile))
 
     def _parts(self, profile: Profile) -> list[Floats]:
-        """The plain weights, and then each context term's change to them."""
+        """The plain weights, and then each term's change. Periods count from the week's mean."""
         changes = (self.context_weights.get(term, {}) for term in self.contexts.terms)
-        return [in_order(part, profile) for part in (self.weights, *changes)]
+        parts = np.array([in_order(part, profile) for part in (self.weights, *changes)])
+        week = self.contexts.share_of_week
+        parts[1:][week > 0] -= week @ parts[1:]
+        return list(parts)
 
     def costs_on(self, compiled: Map) -> list[Costs]:
         """The costs in each context, on a map of the model's profile."""

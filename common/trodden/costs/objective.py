@@ -58,6 +58,10 @@ class Choices:
         of_edges_s, of_turns_s = map(_by_route, self._uses, costs, strict=True)
         return _LEAST_COST_S + of_edges_s + of_turns_s
 
+    def of_trips(self, values: Floats) -> Floats:
+        """For each alternative, its trip's value."""
+        return values[self._trip]
+
     def first_offered(self) -> Ints:
         """Each trip's first alternative."""
         return self._first

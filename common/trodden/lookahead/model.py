@@ -13,13 +13,20 @@ from trodden.archives import damaged, read_arrays, write_arrays
 from trodden.arrays import Floats
 from trodden.config import Config
 from trodden.errors import InputError
-from trodden.files import read_stored
+from trodden.files import as_path, read_stored
 from trodden.lookahead import task
 from trodden.lookahead.network import Network
 from trodden.lookahead.traffic import Traffic
 from trodden.maps import Map
 from trodden.privacy.report import PrivacyReport
-from trodden.run import LOOKAHEAD_MANIFEST, read_privacy, saving, task_of
+from trodden.run_folder import (
+    LOOKAHEAD_MANIFEST,
+    digests_of,
+    read_guarantee,
+    saving,
+    task_of,
+    write_json,
+)
 
 _Weights = Annotated[
     list[Annotated[float, Field(ge=-task.LARGEST_WEIGHT, le=task.LARGEST_WEIGHT)]],
@@ -46,6 +53,7 @@ class _Manifest(_Stored):
     rounds: list[Progress]
     starting_weights: _Weights
     weights: _Weights
+    digests: dict[str, str] = {}  # Of the other files
 
 
 @dataclass(frozen=True)
@@ -70,21 +78,22 @@ class LookaheadModel:
 
     def save(self, folder: str | Path) -> None:
         """Write the folder whole or not at all. An earlier model there is moved aside."""
-        manifest = _Manifest(
-            config=self.config,
-            rounds=self.rounds,
-            starting_weights=self.starting_weights.tolist(),
-            weights=self.weights.tolist(),
-        )
-        with saving(Path(folder), self.privacy, task.NAME) as draft:
-            (draft / LOOKAHEAD_MANIFEST).write_text(manifest.model_dump_json(indent=2), "utf-8")
+        with saving(as_path(folder, "folder"), self.privacy, task.NAME) as draft:
             self.traffic.map.save(draft / "map.npz")
             write_arrays(draft / "flows.npz", {"flows": self.traffic.flows})
+            manifest = _Manifest(
+                config=self.config,
+                rounds=self.rounds,
+                starting_weights=self.starting_weights.tolist(),
+                weights=self.weights.tolist(),
+                digests=digests_of(draft),
+            )
+            write_json(draft / LOOKAHEAD_MANIFEST, manifest)
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
-        folder = Path(folder)
+        folder = as_path(folder, "folder")
         cure = "Give the folder that `trodden lookahead train` wrote with --out."
         if task_of(folder) not in (None, task.NAME):
             raise InputError(f"{folder} holds road costs, not a look-ahead model. {cure}")
@@ -92,7 +101,8 @@ class LookaheadModel:
         compiled = Map.load(folder / "map.npz")
         traffic = Traffic(compiled, _read_flows(folder / "flows.npz", compiled))
         weights = np.array(manifest.starting_weights), np.array(manifest.weights)
-        return cls(manifest.config, traffic, *weights, manifest.rounds, read_privacy(folder))
+        privacy = read_guarantee(folder, manifest.config, manifest.digests)
+        return cls(manifest.config, traffic, *weights, manifest.rounds, privacy)
 
 
 def _read_flows(path: Path, compiled: Map) -> Floats:

@@ -1,6 +1,6 @@
 """The privacy facts of a run, as `privacy.json` stores them."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,6 +12,14 @@ UNIT = "one person's device, with all its tracks"
 
 class _Facts(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Spend(NamedTuple):
+    """One run's cost to a person in it. `rho` is None for a run that is not private."""
+
+    rho: float | None
+    delta: float
+    leak_chance: float
 
 
 class RoundSpend(_Facts):
@@ -86,6 +94,11 @@ class PrivacyReport(_Facts):
         """What a later run takes on from this one, apart from what this one inherited."""
         facts = self.model_dump(include=set(Inherited.model_fields))
         return Inherited(model=model, leak_chance=self.mechanism.leak_chance, **facts)
+
+    @property
+    def spend(self) -> Spend:
+        rho = self.rho if self.private else None
+        return Spend(rho, self.delta or 0.0, self.mechanism.leak_chance)
 
     @property
     def headline(self) -> str:

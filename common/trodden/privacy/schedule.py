@@ -77,8 +77,7 @@ def plan_schedule(config: Config, devices: int, length: int) -> Schedule:
     turns = min(math.ceil(config.rounds * config.cohort / devices), config.rounds)
     size = min(devices * turns // config.rounds, LARGEST_COHORT)
     cohort = Cohort.allowing(size, dropout=config.dropout_allowance, collusion=config.collusion)
-    delta = config.delta or min(DEFAULT_DELTA, 0.1 / devices)
-    leak_chance = turns * LEAK_CHANCE if config.trust == "distributed" else 0.0
+    delta, leak_chance = delta_of(config, devices), leak_chance_of(config, turns)
     scale = 0
     if config.privacy:
         rho = rho_of(config.epsilon, delta_for_noise(delta, leak_chance))
@@ -96,6 +95,16 @@ def plan_schedule(config: Config, devices: int, length: int) -> Schedule:
         config.dropout_allowance,
         config.collusion,
     )
+
+
+def delta_of(config: Config, devices: int) -> float:
+    """The config's, or the default for so many devices."""
+    return config.delta or min(DEFAULT_DELTA, 0.1 / devices)
+
+
+def leak_chance_of(config: Config, turns: int) -> float:
+    """The chance that one of so many secure sums exposes a device."""
+    return turns * LEAK_CHANCE if config.trust == "distributed" else 0.0
 
 
 def delta_for_noise(delta: float, leak_chance: float) -> float:

@@ -24,6 +24,13 @@ class Shortfall:
     cure: dict[str, Any]
     can_train: bool
 
+    @property
+    def caveat(self) -> str:
+        """To follow advice on a second run, where the first goes on."""
+        return " Its epsilon would add to this run's." * (
+            self.can_train and "privacy" not in self.cure
+        )
+
     def __str__(self) -> str:
         count = "1 person is" if self.people == 1 else f"{self.people} people are"
         outcome = (

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from pydantic import BaseModel, ConfigDict
-
 from trodden.errors import InputError
 from trodden.files import Paths
 from trodden.roads.profile import MOST_EDGE_FEATURES, Profile
+from trodden.settings import Settings
 
 if TYPE_CHECKING:
     from trodden.roads.way_columns import WayColumns
@@ -19,10 +18,8 @@ class LayerMissesMapError(InputError):
     """A layer says nothing of any road."""
 
 
-class Layers(BaseModel):
+class Layers(Settings):
     """`elevation` and `gtfs` each take one path or several. All of it is public, like the map."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     elevation: Paths = ()
     gtfs: Paths = ()

@@ -8,14 +8,16 @@ from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 from xml.parsers import expat
 
 import httpx
 import osmium
 
 from trodden.errors import InputError
-from trodden.roads.boxes import EXTRACTS, ORDER, Box
+from trodden.outputs import Output
+from trodden.roads.boxes import EXTRACTS, ORDER, Box, parse_box
+from trodden.roads.osm_writer import osm_writer
 
 SUFFIXES = ".osm.pbf", ".osm", ".osm.gz", ".osm.bz2"
 MOST_BYTES = 2 << 30
@@ -24,6 +26,7 @@ QUERY_SECONDS = 600
 # A server is silent while it queues a query and works on it.
 SILENCE_SECONDS = QUERY_SECONDS + 60.0
 _CONNECT_SECONDS = 20.0
+_FETCHED = "trodden map fetch --bbox "
 _SMALLER = f"Try a smaller box, or {EXTRACTS}."
 _ADDRESS = "Give the address of an Overpass API, which usually ends in /api/interpreter."
 _REFUSALS = {
@@ -52,15 +55,11 @@ def server_host(server: str) -> str:
     raise InputError(f"The server is not an http or https address. {_ADDRESS}")
 
 
-def check_new_map(out: Path) -> None:
+def check_new_map(out: Path, *, force: bool = False) -> Output:
     """The name must give a format, and must not be taken."""
     if not out.name.endswith(SUFFIXES):
         raise InputError(f"{out} names no map format. End it with one of {', '.join(SUFFIXES)}.")
-    try:
-        out.lstat()
-    except OSError:
-        return
-    raise InputError(f"{out} already exists. Name a new file; this one is left as it is.")
+    return Output(out, None, force)
 
 
 def query(box: Box) -> str:
@@ -77,33 +76,33 @@ def query(box: Box) -> str:
 
 
 def fetch_map(
-    box: Box, out: Path, server: str, on_bytes: Callable[[int], None] = lambda _: None
+    box: Box,
+    out: Path,
+    server: str,
+    on_bytes: Callable[[int], None] = lambda _: None,
+    *,
+    force: bool = False,
 ) -> Fetched:
     """Write a new file, whole or not at all. `on_bytes` is told how much has arrived."""
     box.check()
-    check_new_map(out)
-    host = server_host(server)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.parent.resolve(), prefix=".trodden-") as scratch:
-            raw, reply = Path(scratch) / "reply.osm", _Reply(host)
-            with raw.open("wb") as file, closing(_download(server, host, query(box))) as blocks:
-                for block in blocks:
-                    reply.feed(block)
-                    file.write(block)
-                    on_bytes(file.tell())
-            found = reply.finish()
-            if not found.ways:
-                raise InputError(
-                    f"{host} has no road in the box {box}. Check that it is {ORDER}, latitude "
-                    "first, and that the server covers that part of the world."
-                )
-            draft = _convert(raw, next(filter(out.name.endswith, SUFFIXES)), host)
-            # Claims the name, which something else may have taken during the download.
-            out.touch(exist_ok=False)
-            draft.replace(out)
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}.") from error
+    output, host = check_new_map(out, force=force), server_host(server)
+    with (
+        output.open() as file,
+        tempfile.TemporaryDirectory(dir=out.parent.resolve(), prefix=".trodden-") as scratch,
+    ):
+        raw, reply = Path(scratch) / "reply.osm", _Reply(host)
+        with raw.open("wb") as kept, closing(_download(server, host, query(box))) as blocks:
+            for block in blocks:
+                reply.feed(block)
+                kept.write(block)
+                on_bytes(kept.tell())
+        found = reply.finish()
+        if not found.ways:
+            raise InputError(
+                f"{host} has no road in the box {box}. Check that it is {ORDER}, latitude "
+                "first, and that the server covers that part of the world."
+            )
+        _convert(raw, file, out.name, box, host)
     return found
 
 
@@ -207,15 +206,21 @@ class _Reply:
         raise InputError(f"{self._host} did not reply with OpenStreetMap data. {_ADDRESS}")
 
 
-def _convert(raw: Path, suffix: str, host: str) -> Path:
+def _convert(raw: Path, file: BinaryIO, name: str, box: Box, host: str) -> None:
     """Plain XML is rewritten too, which shows that it can be read as a map."""
-    draft = raw.with_name(f"map{suffix}")
     try:
-        with osmium.io.Reader(raw) as reader, osmium.SimpleWriter(draft) as writer:
+        with osmium.io.Reader(raw) as reader, osm_writer(file, name, f"{_FETCHED}{box}") as writer:
             osmium.apply(reader, writer)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(
-            f"The reply from {host} cannot be saved as a map ({_printable(str(error))}). "
-            "Check that the disk has room, and try again."
+            f"The reply from {host} cannot be saved as a map ({_printable(str(error))})."
         ) from error
-    return draft
+
+
+def fetched_box(map_file: Path) -> Box | None:
+    """The box that `fetch_map` was given, if it wrote the file."""
+    if not map_file.name.endswith(SUFFIXES):
+        return None
+    with osmium.io.Reader(map_file, osmium.osm.NOTHING) as reader:
+        maker = reader.header().get("generator")
+    return parse_box(maker.removeprefix(_FETCHED)) if maker.startswith(_FETCHED) else None

@@ -1,6 +1,7 @@
 """The cells of a table as text, names and numbers. Each cell is read on its own."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,15 @@ class Table:
     name: str
     frame: pd.DataFrame
     row_word: str = "row"
+    # What the file calls each column, which may give a unit or a time zone.
+    titles: Mapping[str, str] = field(default_factory=dict)
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame
 
     def with_frame(self, frame: pd.DataFrame) -> Table:
         """Other rows or columns of the same file."""
-        return Table(self.name, frame, self.row_word)
+        return replace(self, frame=frame)
 
     def text(self, column: str) -> pd.Series[str]:
         """Without the space around it; empty where the cell is."""

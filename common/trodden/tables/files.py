@@ -39,6 +39,10 @@ class Header(NamedTuple):
     size: int = 0  # Of those lines, in bytes
     is_missing: bool = False  # The text begins with numbers, which are the `cells`
 
+    @property
+    def titles(self) -> dict[str, str]:
+        return {column: self.cells[position] for column, position in self.found.items()}
+
     def has_any(self, choices: Sequence[Sequence[str]]) -> bool:
         """Whether one of the sets of columns is all there."""
         return any(self.found.keys() >= set(choice) for choice in choices)
@@ -75,7 +79,8 @@ def read_table(path: Path, names: Names, required: Sequence[str], *, others: boo
         header = header.with_others() if others else header
         header.check_is_clear(name)
         frames = [piece.frame for piece in pieces(name, file, header)]
-    return Table(name, pd.concat(frames or [pd.DataFrame(columns=list(header.found))]))
+    frame = pd.concat(frames or [pd.DataFrame(columns=list(header.found))])
+    return Table(name, frame, titles=header.titles)
 
 
 @contextmanager
@@ -120,7 +125,7 @@ def parquet_pieces(name: str, file: IO[bytes], header: Header) -> Iterator[Table
         frame = batch.replace_schema_metadata().to_pandas(integer_object_nulls=True)
         frame.index += row
         row += len(frame)
-        yield Table(name, frame)
+        yield Table(name, frame, titles=header.titles)
 
 
 def text_header(
@@ -180,10 +185,14 @@ def text_pieces(name: str, file: IO[bytes], header: Header) -> Iterator[Table]:
             rows.append(row)
             size += length
         if len(rows) == PIECE_ROWS or size > _PIECE_CHARACTERS:
-            yield Table(name, pd.DataFrame(cells, rows, list(header.found), "str"))
+            yield Table(
+                name, pd.DataFrame(cells, rows, list(header.found), "str"), titles=header.titles
+            )
             cells, rows, size = [], [], 0
     if rows:
-        yield Table(name, pd.DataFrame(cells, rows, list(header.found), "str"))
+        yield Table(
+            name, pd.DataFrame(cells, rows, list(header.found), "str"), titles=header.titles
+        )
 
 
 def _lines(name: str, file: IO[bytes], header: Header) -> Iterator[tuple[int, list[str]]]:

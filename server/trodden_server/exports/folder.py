@@ -1,14 +1,16 @@
 """Write an engine's files into a folder, with a README of how to load them and what they lack."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from trodden.costs.contexts import PERIODS, Contexts
 from trodden.errors import InputError
+from trodden.files import as_path, drafting
+from trodden.outputs import Output
 from trodden.roads.network import ATTRIBUTION
-from trodden.run import Run
+from trodden.run import Run, as_run
 from trodden_server.exports import brouter, geojson, graphhopper, osmnx, osrm
 from trodden_server.exports.draft import Agreement, Draft, Subject, one_line
 
@@ -58,14 +60,15 @@ def export(
     *,
     time: datetime | None = None,
     condition: str | None = None,
+    force: bool = False,
 ) -> Export:
-    """Write a run's costs for one of `ENGINES`. No file that is already in `out` is changed.
+    """Write a run's costs for one of `ENGINES`. Only `force` replaces a file that is in `out`.
 
     Without a time or a condition these are the plain costs. For another map, pass `run.on(map)`.
     """
-    if (engine := engine.lower()) not in ENGINES:
+    if (engine := str(engine).lower()) not in ENGINES:
         raise InputError(f"There is no engine {engine!r}. Choose from {', '.join(ENGINES)}.")
-    run = run if isinstance(run, Run) else Run.open(run)
+    run = as_run(run)
     mode, contexts = run.model.profile.mode, run.model.contexts
     if mode == "transit" and engine != "geojson":
         raise InputError(f"A transit run has waits and rides, which {engine} lacks. Use geojson.")
@@ -76,7 +79,7 @@ def export(
     result = Export(
         engine=engine,
         title=title,
-        out=Path(out),
+        out=as_path(out, "out"),
         files=[*draft.files, README],
         private=run.privacy.private,
         privacy=run.privacy.headline,
@@ -85,7 +88,13 @@ def export(
         not_carried=[*draft.not_carried, *([others] if contexts.terms else [])],
         agreement=draft.agreement,
     )
-    _write_new(result.out, draft.files | {README: [result.readme()]})
+    is_secret = not run.privacy.private
+    for name in result.files:
+        Output(result.out / name, None, force, private=is_secret, own_run=run.folder)
+    with drafting(result.out, private=is_secret) as folder:
+        for name, pieces in (draft.files | {README: [result.readme()]}).items():
+            with (folder / name).open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(pieces)
     return result
 
 
@@ -101,22 +110,3 @@ def _in_words(agreement: Agreement) -> str:
         f"the variance in log cost per metre, and are off by {agreement.typical_error:.0%} on the "
         "average road. Expect less where the engine sees a feature only in part."
     )
-
-
-def _write_new(folder: Path, files: dict[str, Iterable[str]]) -> None:
-    """All of the files, or none if one exists or the writing fails."""
-    written: list[Path] = []
-    try:
-        if taken := [name for name in files if (folder / name).exists()]:
-            raise InputError(f"{folder / taken[0]} exists, and stays as it is. Name a new folder.")
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, pieces in files.items():
-            with (folder / name).open("x", encoding="utf-8", newline="\n") as file:
-                written.append(folder / name)
-                file.writelines(pieces)
-        written.clear()
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written to: {error.strerror}.") from error
-    finally:
-        for path in written:
-            path.unlink(missing_ok=True)

@@ -2,20 +2,26 @@
 
 from pathlib import Path
 
-from trodden.errors import InputError
+from trodden.errors import DiskError
+from trodden.outputs import Kind, Output
 from trodden.run import REPORT, Run
 from trodden_server.report.page import report_page
 
-__all__ = ["report_page", "save_with_report"]
+__all__ = ["report_page", "save_with_report", "write_report"]
+
+
+def write_report(run: Run, folder: Path, out: Path, *, force: bool = False) -> None:
+    """For a run that is saved in `folder`."""
+    is_secret = not run.privacy.private
+    Output(out, Kind.REPORT, force, private=is_secret, own_run=folder).write(report_page(run))
 
 
 def save_with_report(run: Run, folder: str | Path) -> None:
     """The run is safe on disk before its report is begun."""
     run.save(folder)
     try:
-        (Path(folder) / REPORT).write_text(report_page(run), "utf-8")
-    except OSError as error:
-        raise InputError(
-            f"The run is saved in {folder}, but its report is not: {error.strerror}. "
-            "`trodden report` writes it again."
+        write_report(run, Path(folder), Path(folder) / REPORT)
+    except DiskError as error:
+        raise DiskError(
+            f"{error} The run itself is saved, and `trodden report` writes its report again."
         ) from error

@@ -4,6 +4,7 @@ import math
 
 from trodden.costs.preferences import Gauge
 from trodden.costs.streets import way_keys
+from trodden.findings import NOTHING_LEARNED, Findings
 from trodden.pages.document import Html, asset, columns, document, lead, note, tag
 from trodden.pages.map import SCRIPT, STRONGEST_FACTOR, map_figure
 from trodden.pages.plot import line_plot
@@ -25,19 +26,23 @@ def report_page(run: Run) -> str:
     roads, privacy = run.map.roads, run.privacy
     gauge = Gauge(roads)
     change, terms = gauge.change(run.costs)[0], run.model.street_terms(way_keys(roads))
+    has_findings = Findings(run).has_any
     scale = (
         f"Favoured: {1 - 1 / STRONGEST_FACTOR:.0%} shorter",
         f"Avoided: {STRONGEST_FACTOR - 1:.0%} longer",
     )
     parts = [
         lead(privacy.headline, alarm=not privacy.private),
+        *([] if has_findings else [lead(NOTHING_LEARNED)]),
         _tiles(run),
         tag("h2", "Roads that people favour and avoid"),
         note(
             "How long each road feels, against the starting profile and the map's average road. "
             "Click a road for its figure. Close up, each direction has its own colour."
         ),
-        map_figure("Favoured and avoided roads", roads, focus=terms != 0, change=change),
+        map_figure(
+            "Favoured and avoided roads", roads, focus=terms != 0, change=change * has_findings
+        ),
         tag("div", *(tag("span", end) for end in scale), class_="legend"),
         *preference_tables(run, gauge.describe(run.costs)),
         *street_tables(run, terms),
@@ -60,7 +65,7 @@ def _tiles(run: Run) -> Html:
             f"{sum(each.devices > 0 for each in run.rounds)} of {len(run.rounds)}",
             "rounds gave a sum",
         ),
-        (f"{gain.value:+.3f}" if gain else "None", f"gain in score{margin}"),
+        (f"{gain.value:+.3f}" if gain and gain.is_clear else "No clear", f"gain in score{margin}"),
         (f"{privacy.epsilon:.3g}", "epsilon") if privacy.private else ("None", "privacy"),
     ]
     cells = (tag("div", tag("b", figure), label) for figure, label in tiles)

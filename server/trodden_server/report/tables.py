@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.costs.contexts import PERIODS
 from trodden.costs.preferences import LEAST_SHARE_OF_MAP, Gauge, Preferences, RoadPreference, feels
+from trodden.findings import UNCLEAR, Findings
 from trodden.pages.document import Html, columns, note, section, table, tag
 from trodden.pages.plot import bar
 from trodden.run import Run
@@ -18,6 +18,7 @@ _CHANGES_SHOWN, _LEAST_CHANGE, _LEAST_CHANGE_S = 4, 0.02, 0.5
 
 def preference_tables(run: Run, found: Preferences) -> list[Html]:
     """Kinds of road beside kinds of turn."""
+    findings = Findings(run)
     roads = sorted(found.roads, key=lambda road: road.factor)
     common = [road for road in roads if road.share_of_map >= LEAST_SHARE_OF_MAP]
     rare = [road for road in roads if road.share_of_map < LEAST_SHARE_OF_MAP]
@@ -27,9 +28,9 @@ def preference_tables(run: Run, found: Preferences) -> list[Html]:
         rows = [
             (
                 _sentence(road.label),
-                feels(road.factor),
+                findings.feels(road),
                 f"±{road.factor * _margin(run, road):.0%}" if run.noise else "",
-                bar(math.log(road.factor), _margin(run, road), reach),
+                bar(math.log(road.factor) * findings.has_road(road), _margin(run, road), reach),
             )
             for road in kinds
         ]
@@ -38,7 +39,7 @@ def preference_tables(run: Run, found: Preferences) -> list[Html]:
     turns = [
         (
             _sentence(turn.label),
-            _seconds(turn.cost_s),
+            _seconds(turn.cost_s) if findings.has_turn(turn) else UNCLEAR,
             f"±{_seconds(DEVIATIONS * run.noise.get(f'turn.{turn.name}', 0))}" if run.noise else "",
             _seconds(turn.starting_cost_s),
         )
@@ -74,7 +75,9 @@ def street_tables(run: Run, term: Floats) -> list[Html]:
         rows = [
             (tag("button", roads.names[street], class_="link"), feels(math.exp(mean[street])))
             for street in order[::-sign][:_STREETS_SHOWN].tolist()
-            if sign * mean[street] >= _LEAST_CHANGE and street_m[street] >= _SHORTEST_STREET_M
+            if sign * mean[street] >= _LEAST_CHANGE
+            and street_m[street] >= _SHORTEST_STREET_M
+            and Findings(run).has_street(mean[street])
         ]
         sides += [tag("div", table([title, "Feels"], rows))] if rows else []
     if not sides:
@@ -90,24 +93,24 @@ def context_tables(run: Run, gauge: Gauge) -> list[Html]:
     contexts = run.model.contexts
     if not contexts.terms:
         return []
-    stride = len(contexts.conditions) + 1
-    numbers = [stride * (1 + period) for period in range(len(PERIODS))] * bool(contexts.timezone)
     plain, facts = gauge.describe(run.costs), {}
-    for term, number in zip(contexts.terms, [*numbers, *range(1, stride)], strict=True):
-        found = gauge.describe(run.costs_by_context[number])
+    for term, number in contexts.alone.items():
+        found, findings = gauge.describe(run.costs_by_context[number]), Findings(run, term)
         roads = [
             (abs(math.log(factor)), f"{road.label} feel {feels(factor)}")
             for road, usual in zip(found.roads, plain.roads, strict=True)
             if abs((factor := road.factor / usual.factor) - 1) >= _LEAST_CHANGE
             and road.share_of_map >= LEAST_SHARE_OF_MAP
+            and findings.has_road(road._replace(factor=factor))
         ]
         turns = [
             (abs(extra_s) / usual.cost_s, f"{turn.label} costs {extra_s:+.1f} s")
             for turn, usual in zip(found.turns, plain.turns, strict=True)
             if abs(extra_s := turn.cost_s - usual.cost_s) >= _LEAST_CHANGE_S
+            and findings.has_turn(turn._replace(starting_cost_s=usual.cost_s))
         ]
         changes = [words for _, words in sorted(roads + turns, reverse=True)[:_CHANGES_SHOWN]]
-        facts[_sentence(term)] = _sentence("; ".join(changes) or "no clear change") + "."
+        facts[_sentence(term)] = _sentence("; ".join(changes) or UNCLEAR) + "."
     return [section("By time and condition, against the plain costs", facts)]
 
 

@@ -12,7 +12,7 @@ from trodden.arrays import Floats
 from trodden.planner import MOST_ALTERNATIVES
 from trodden_server.service import polyline
 
-MOST_COORDINATES = 500
+MOST_COORDINATES, MOST_OPTIONS = 500, 100
 SERVICES = "route", "compare"
 ANNOTATIONS = "distance", "duration", "weight", "speed", "nodes", "datasources"
 
@@ -119,7 +119,9 @@ def read_query(path: str, query_string: bytes) -> Query:
         radiuses_m=_radiuses(each["radiuses"]) if "radiuses" in each else None,
         bearings=_bearings(each.get("bearings", [])),
         alternatives=int(alternatives),
-        annotations={"false": (), "true": ANNOTATIONS}.get(annotations, (*annotations.split(","),)),
+        annotations={"false": (), "true": ANNOTATIONS}.get(
+            annotations, (*dict.fromkeys(annotations.split(",")),)
+        ),
         continue_straight={"true": True, "false": False}.get(given.get("continue_straight", "")),
         geometries=given.get("geometries", "polyline"),
         overview=given.get("overview", "simplified"),
@@ -131,6 +133,8 @@ def read_query(path: str, query_string: bytes) -> Query:
 
 
 def _options(query_string: bytes) -> dict[str, str]:
+    if query_string.count(b"&") >= MOST_OPTIONS:
+        raise RefusalError("TooBig", f"Give {MOST_OPTIONS} options at most.")
     given = dict(parse_qsl(query_string.decode("latin-1"), keep_blank_values=True))
     for name, value in given.items():
         if name not in _GRAMMAR:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from scipy.ndimage import uniform_filter1d
 
 from trodden.arrays import Floats
@@ -14,6 +14,7 @@ from trodden.maps import Map
 from trodden.roads.sphere import displace, lengths, to_degrees
 from trodden.routing.alternatives import perturb
 from trodden.routing.router import Router
+from trodden.settings import Settings
 from trodden_sim.commuters.buses import best_ride, lay_lines
 from trodden_sim.commuters.days import (
     ELSEWHERE,
@@ -35,10 +36,8 @@ _IN_AND_OUT_OF_CAR_S = 10.0, 50.0
 _SHORTEST_STAY_S, _SMOOTHED_S = 1500.0, 5
 
 
-class Commuter(BaseModel):
+class Commuter(Settings):
     """A simulated person. `error_share` of their trips have a wrong turn or a missed stop."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     days: int = Field(60, ge=1, le=3660)
     error_share: float = Field(0.08, ge=0, le=1)

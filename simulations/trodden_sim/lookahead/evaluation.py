@@ -14,8 +14,8 @@ from trodden.lookahead.motion import MINUTE_S, Motion, make_motion
 from trodden.roads.sphere import lengths
 from trodden_client.personal.lookahead.own import embedding_of
 from trodden_client.personal.lookahead.predictor import LARGE_MISS, Predictor, Regions
-from trodden_sim.lookahead.people import read_motion
-from trodden_sim.population import Tracks
+from trodden_sim.lookahead.people import motion_of
+from trodden_sim.population import Tracks, read_fixes
 
 # A forecast is scored at a real fix, which must be this near to a minute on, and for its own time.
 MINUTE_SLACK_S = 10.0
@@ -61,9 +61,8 @@ def evaluate_lookahead(
     """Files that name nobody count as one person's."""
     model = model if isinstance(model, LookaheadModel) else LookaheadModel.open(model)
     config = load_config(person_per=person_per, columns=columns)
-    found = evaluate_motion(
-        model, read_motion(tracks, model.traffic.map.roads, config, otherwise="all")
-    )
+    fixes, source = read_fixes(tracks, config, "all", None)
+    found = evaluate_motion(model, motion_of(fixes, model.traffic.map.roads, source))
     if not (found.minute or found.gaps):
         raise InputError("No track has fixes about a minute apart, so there is nothing to score.")
     return found

@@ -1,28 +1,20 @@
 """The motion of many people, each cleaned on its own."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
-from trodden.config import Config, PersonPer
 from trodden.errors import InputError
 from trodden.lookahead.motion import Motion
 from trodden.lookahead.traffic import NEAR_ROAD_M
 from trodden.roads.network import Roads
 from trodden.roads.snapping import is_near_road
 from trodden_client.personal.lookahead.runs import travelling_runs
+from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.placement import misplacement
-from trodden_sim.population import Tracks, on_all_cores, read_fixes
+from trodden_sim.population import on_all_cores
 
 
-def read_motion(
-    tracks: Tracks,
-    roads: Roads,
-    config: Config,
-    *,
-    otherwise: PersonPer | None = None,
-    cache: Path | None = None,
-) -> list[Motion]:
+def motion_of(tracks: Mapping[str, Fixes], roads: Roads, source: object) -> list[Motion]:
     """A person with no usable fix keeps their place. If nobody has one, the input is wrong."""
-    tracks, source = read_fixes(tracks, config, otherwise, cache)
     people = on_all_cores(lambda own: travelling_runs(own, roads.profile).motion, tracks.values())
     if not any(is_near_road(roads, motion.point, NEAR_ROAD_M).any() for motion in people):
         reason = misplacement(tracks.values(), roads) or (

@@ -7,15 +7,17 @@ from pathlib import Path
 import pandas as pd
 
 from trodden.config import Config
+from trodden.files import as_path
 from trodden.lookahead.model import LookaheadModel, Progress
 from trodden.lookahead.motion import Motion
 from trodden.maps import Map, MapSource
-from trodden.run import check_destination
+from trodden.run_folder import check_destination
 from trodden_client.personal.lookahead.gradient import lookahead_tasks
 from trodden_server.lookahead.app import LOOKAHEAD
+from trodden_sim.account import Totals, totals_of
 from trodden_sim.engines import Engine, InProcess
 from trodden_sim.lookahead.evaluation import LookaheadEvaluation, evaluate_motion
-from trodden_sim.lookahead.people import read_motion
+from trodden_sim.lookahead.people import motion_of
 from trodden_sim.population import Tracks
 from trodden_sim.simulated_job import SimulatedJob, rounds_table
 
@@ -32,6 +34,11 @@ class LookaheadResult:
         """A row for each round: the noised error and coverage, and the epsilon spent so far."""
         return rounds_table(self.model.rounds, self.model.privacy)
 
+    @property
+    def total(self) -> Totals | None:
+        """As `Result.total`."""
+        return totals_of(self.model.digest)
+
 
 class LookaheadSimulation(SimulatedJob[LookaheadModel, Progress, Motion]):
     """The people of a simulation, read and checked but not yet trained on."""
@@ -39,10 +46,7 @@ class LookaheadSimulation(SimulatedJob[LookaheadModel, Progress, Motion]):
     def __init__(
         self, roads: Map | MapSource, tracks: Tracks, config: Config, *, cache: Path | None = None
     ) -> None:
-        def read(compiled: Map) -> list[Motion]:
-            return read_motion(tracks, compiled.roads, config, cache=cache)
-
-        super().__init__(LOOKAHEAD, lookahead_tasks, roads, config, read)
+        super().__init__(LOOKAHEAD, lookahead_tasks, roads, tracks, config, cache, motion_of)
 
     def train(
         self,
@@ -66,7 +70,7 @@ def train_lookahead(
 ) -> LookaheadResult:
     """Train the network for a map from a path or a table of tracks, and save it as `out`."""
     if out:
-        check_destination(Path(out), task=LOOKAHEAD.task)
+        check_destination(as_path(out, "out"), task=LOOKAHEAD.task)
     simulation = LookaheadSimulation(roads, tracks, config)
     simulation.warn_of_shortfall()
     return simulation.train(out=out, engine=engine)

@@ -124,7 +124,7 @@ def test_a_damaged_file_is_named_with_its_fault(tmp_path, name, content, message
 def test_gpx_gives_times_accuracy_and_separate_tracks(tmp_path):
     np.testing.assert_equal(
         fixes_of(read(tmp_path, "a.gpx", GPX)),
-        ([41.15, 41.16], [-8.61, -8.62], [START_S, np.nan], [40, np.nan], [0, 0], [0, 1]),
+        ([41.15, 41.16], [-8.61, -8.62], [START_S, np.nan], [40, np.nan], [0, 0], 0, [0, 1]),
     )
 
 
@@ -137,7 +137,7 @@ def test_entities_are_not_expanded(tmp_path):
 
 def test_each_session_of_a_multisport_file_has_its_own_track_and_mode(tmp_path):
     fixes = fixes_of(read(tmp_path, "a.fit", fit(sessions=[(5, 0), (1, 0)])))
-    np.testing.assert_equal(fixes[3:], ([7, 7], [Mode.OTHER, Mode.FOOT], [0, 1]))
+    np.testing.assert_equal(fixes[3:], ([7, 7], [Mode.OTHER, Mode.FOOT], 0, [0, 1]))
 
 
 def test_kml_prefers_timed_points_to_the_line_that_joins_them(tmp_path):
@@ -166,7 +166,7 @@ def test_google_records_give_each_device_a_track(tmp_path):
     locations[1] |= {"timestampMs": f"{START_S + 15}000", "activity": [{"activity": guesses}]}
     fixes = fixes_of(read(tmp_path, "Records.json", json.dumps({"locations": locations})))
     assert_is_the_sample(fixes)
-    np.testing.assert_equal(fixes[3:], ([9, np.nan], [Mode.UNKNOWN, Mode.TRANSIT], [0, 1]))
+    np.testing.assert_equal(fixes[3:], ([9, np.nan], [Mode.UNKNOWN, Mode.TRANSIT], 0, [0, 1]))
 
 
 def test_raw_signals_count_only_where_there_is_no_path(tmp_path):

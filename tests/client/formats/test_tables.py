@@ -137,7 +137,7 @@ def test_trips_accuracy_and_modes_are_kept_and_indoor_rows_are_not(tmp_path):
     users = read(tmp_path, "a.csv", text).users
     assert list(users) == ["7", "rui", "zoe"]
     modes = [Mode.BIKE, Mode.TRANSIT]
-    np.testing.assert_equal(users["7"], ([1, 999], [1, np.nan], np.nan, [12, 10], modes, [0, 1]))
+    np.testing.assert_equal(users["7"], ([1, 999], [1, np.nan], np.nan, [12, 10], modes, 0, [0, 1]))
 
 
 def test_each_polyline_is_a_track_and_an_empty_one_still_names_its_user(tmp_path):

@@ -5,13 +5,12 @@ import pytest
 
 from processes import new_device, new_server
 from trodden.config import Config
-from trodden.route_task import ANSWERS_SCALE, PLACES, read_broadcast, unpack
+from trodden.route_task import update_layout
 from trodden_client.atlas import Atlas
 from trodden_client.gradient import RouteGradient
 from trodden_client.personal.tastes.answers import AnswerFile, Answers, Ask, set_sharing
 from trodden_client.personal.tastes.interview import Question
 from trodden_client.personal.tastes.sharing import AnswerEvidence
-from trodden_client.tracks.fixes import concatenate
 from trodden_client.tracks.trips import cut_trips
 from trodden_client.worker_task import WorkerTask
 from trodden_server.answers_share import AnswersShare
@@ -32,9 +31,13 @@ def random_answers(run, candidates, rng, count=10, situation="usual"):
     return answers
 
 
+def blocks_of(vector, run):
+    return update_layout(len(run.model.profile.weight_names), 0).unpack(vector)
+
+
 @pytest.fixture(scope="module")
 def parameters(town):
-    return RouteLearning(town, Config(), Crowd(100, 0.0)).parameters()
+    return RouteLearning(town, Config(), Crowd(1000, 100, 0.0)).parameters()
 
 
 def test_answers_share_the_clip_with_trips_and_leave_the_scores_alone(run, candidates, parameters):
@@ -51,32 +54,20 @@ def test_answers_share_the_clip_with_trips_and_leave_the_scores_alone(run, candi
     both, alone = vector(trips, usual), vector(trips.take(np.arange(0)), usual)
     assert np.linalg.norm([both, alone], axis=1) == pytest.approx(1)
     assert np.array_equal(both[:2], plain[:2])
-    assert (unpack(alone, profile)[:2], alone[-1], plain[-1]) == ((0.5, 0), ANSWERS_SCALE, 0)
-    mixed, *parts = (unpack(each, profile).features for each in (both, alone, plain))
+    assert not alone[:2].any()
+    assert [blocks_of(each, run)["answers"] for each in (alone, plain)] == [1, 0]
+    mixed, *parts = (blocks_of(each, run)["features"] for each in (both, alone, plain))
     shares, missed = np.linalg.lstsq(np.transpose(parts), mixed)[:2]
     assert shares.min() > 0.3
     assert missed < 1e-9
 
 
-def test_the_share_of_answers_stays_out_of_a_place_that_street_terms_need(
-    run, candidates, parameters
-):
-    rng, profile = np.random.default_rng(0), run.map.roads.profile
-    evidence = AnswerEvidence(random_answers(run, candidates, rng), profile)
-    task = RouteGradient(Atlas(run.map), cut_trips(concatenate([]), run.map.roads), evidence)
-    broadcast = read_broadcast(parameters, profile)._replace(zones=np.zeros((0, 3)))
-    for directions, last in ((PLACES - 1, ANSWERS_SCALE), (PLACES, 0)):
-        projection = rng.normal(size=(len(broadcast.weights), directions))
-        vector = task.update(broadcast._replace(projection=projection).to_bytes())
-        assert (vector[-1], np.linalg.norm(vector)) == pytest.approx((last, 1))
-
-
 def test_noise_alone_never_changes_the_servers_steps():
     rng, of_tracks, of_answers = np.random.default_rng(0), AnswersShare(), AnswersShare()
     for _ in range(1000):
-        noise = rng.normal(0, 0.02, 3)
-        of_tracks.note(noise, 0.02)
-        of_answers.note(noise + ANSWERS_SCALE, 0.02)
+        noise = rng.normal(0, 0.07)
+        of_tracks.note(noise, 0.07)
+        of_answers.note(noise + 1, 0.07)
         assert (of_tracks.stride(), of_answers.stride() > 2.5) == (1, True)
 
 
@@ -117,6 +108,7 @@ def test_a_real_worker_sends_answers_only_with_consent(
         file.path.write_text("{")
         simulate_tracks(run.map, Travellers(people=1, trips=5)).to_csv(home.tracks / "a.csv")
         of_tracks = task.update(parameters)
-        assert (np.linalg.norm(of_tracks), of_tracks[-1]) == (pytest.approx(1), 0)
+        assert np.linalg.norm(of_tracks) == pytest.approx(1)
+        assert blocks_of(of_tracks, run)["answers"] == 0
     finally:
         task.stop()

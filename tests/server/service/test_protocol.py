@@ -13,7 +13,7 @@ from chosen_runs import run_on
 from route_service import route_path
 from small_maps import STREET, build, grid, lat_lon
 from trodden_server.service import polyline
-from trodden_server.service.query import RefusalError
+from trodden_server.service.query import RefusalError, read_query
 from trodden_server.service.requests import Requests
 
 EARTH = Geod(a=6_371_008.8, b=6_371_008.8)
@@ -40,6 +40,13 @@ def manoeuvres(answer):
         (*(step["maneuver"].get(key) for key in ("type", "modifier", "exit")), step["name"])
         for step in answer["routes"][0]["legs"][0]["steps"]
     ]
+
+
+def test_repeating_an_option_adds_no_work():
+    repeated = read_query(TWO, b"annotations=" + b",".join([b"nodes", b"speed"] * 4000))
+    assert repeated.annotations == ("nodes", "speed")
+    with pytest.raises(RefusalError, match="100 options at most"):
+        read_query(TWO, b"steps=true&" * 5000)
 
 
 @given(

@@ -12,6 +12,7 @@ from trodden.arrays import Floats, Ints
 from trodden.errors import InputError
 from trodden.roads.profile import load_profile
 from trodden.roads.sphere import lengths, to_space
+from trodden.timezones import LATEST_S
 from trodden_client.exclusions import Exclusions
 from trodden_client.tracks.fixes import Fixes, Mode
 from trodden_client.tracks.order import in_travel_order
@@ -27,7 +28,6 @@ _SAME_STAY_M = 250.0
 # A stay takes in the last and the first steps of its journeys, which this gives back.
 _MARGIN_S = 120.0
 _LEAP_M, _LEAP_SPEED, _MOST_LEAPS = 500.0, 30.0, 0.02  # The last is a share of all steps
-_LATEST_S = 7.26e9  # In 2200
 
 
 class Journey(NamedTuple):
@@ -41,8 +41,8 @@ class Journey(NamedTuple):
 
 def timeline(fixes: Fixes, exclusions: Exclusions = Exclusions()) -> Fixes:
     """The usable fixes of all files in one order of time. `track` changes only at an exclusion."""
-    fixes = in_travel_order(fixes, Counter())
-    fixes = fixes.take(fixes.time_s < _LATEST_S)
+    fixes = in_travel_order(fixes.in_zone(None), Counter())
+    fixes = fixes.take(fixes.time_s < LATEST_S)
     fixes = fixes.take(np.unique(fixes.time_s, return_index=True)[1])
     unlabelled = np.full_like(fixes.mode, Mode.UNKNOWN)
     return exclusions.apply(fixes._replace(track=np.zeros_like(fixes.track), mode=unlabelled))

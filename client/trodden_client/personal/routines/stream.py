@@ -1,7 +1,7 @@
 """Follow fixes as they come, from lines of JSON."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -29,8 +29,8 @@ class Line(BaseModel):
 
     @property
     def time_s(self) -> float:
-        """A time without a zone is UTC, as in files."""
-        return self.time.replace(tzinfo=self.time.tzinfo or UTC).timestamp()
+        """A time without a zone is this device's own, as in files."""
+        return self.time.timestamp()
 
 
 def answer_lines(

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self, get_args
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from trodden.errors import InputError
+from trodden.errors import InputError, writing
 from trodden.files import read_bytes, read_stored
 from trodden_client.own_folder import OwnFolder
 
@@ -124,7 +124,7 @@ class AnswerFile:
 
     def change(self, changed: Callable[[Answers], Answers]) -> None:
         """Nothing is written if the owner tells the folder to forget in the meantime."""
-        with FileLock(self._own.folder / "answers.lock", mode=0o600):
+        with writing(self.path), FileLock(self._own.folder / "answers.lock", mode=0o600):
             consent = self._own.consent()
             answers = changed(self.read())
             self._own.keep(self.path, stored := answers.model_dump_json().encode(), consent)
@@ -148,5 +148,6 @@ def set_sharing(own: OwnFolder, *, allowed: bool) -> None:
     if allowed:
         own.keep(own.answers / _SHARING, _Sharing().model_dump_json().encode(), own.consent())
     else:
-        (own.answers / _SHARING).unlink(missing_ok=True)
+        with writing(own.folder):
+            (own.answers / _SHARING).unlink(missing_ok=True)
         own.renew_consent()

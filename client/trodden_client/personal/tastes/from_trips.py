@@ -11,6 +11,7 @@ taste is scaled, down to nothing, by what holds up in cross-validation with the 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from trodden.arrays import Floats, Ints, offsets
 from trodden.config import Method
 from trodden.costs.objective import Choices
 from trodden.errors import InputError
-from trodden.roads.network import Roads
 from trodden.routing.alternatives import Alternatives, perturbed_routers
 from trodden.routing.routes import Routes
 from trodden.run import Run
@@ -135,11 +135,12 @@ class TripLearner:
 
 
 def own_trips(
-    tracks: Path, columns: Sequence[str] | None, exclusions: Exclusions, roads: Roads
+    tracks: Path, columns: Sequence[str] | None, exclusions: Exclusions, run: Run
 ) -> Trips:
     """All the tracks count as one person's. The trips come in the order of their times."""
     (fixes,) = read_people(tracks, "all", columns=columns).values()
-    trips = cut_trips(exclusions.apply(fixes), roads)
+    roads, zone = run.map.roads, ZoneInfo(run.model.contexts.timezone or "UTC")
+    trips = cut_trips(exclusions.apply(fixes).in_zone(zone), roads)
     if not trips.size:
         otherwise = "`trodden tracks` says why, unless your exclusions cover them all."
         raise InputError(

@@ -12,7 +12,7 @@ from trodden.errors import InputError
 from trodden.explanation import Baseline, Explainer
 from trodden.files import read_stored
 from trodden.planner import Planner
-from trodden.run import Run
+from trodden.run import Run, as_run
 from trodden_client.own_folder import OwnFolder
 from trodden_client.personal.tastes.answers import (
     SITUATIONS,
@@ -35,6 +35,7 @@ class Tastes:
     """With `create`, a folder that does not exist is made."""
 
     def __init__(self, run: Run, home: str | Path, *, create: bool = True) -> None:
+        run = as_run(run)
         self.run, self.traits = run, Traits.of(run.model)
         self.own, mode = OwnFolder.open(home, create=create), run.model.profile.mode
         self._file = AnswerFile(self.own, mode)
@@ -90,7 +91,7 @@ class Tastes:
         from trodden_client.personal.tastes.from_trips import TripLearner, own_trips
 
         consent = self.own.consent()
-        trips = own_trips(Path(tracks), columns, self.own.exclusions(), self.run.map.roads)
+        trips = own_trips(Path(tracks), columns, self.own.exclusions(), self.run)
         evidence = TripLearner(self.run).learn(trips)
         self.own.keep(self._of_trips, evidence.model_dump_json().encode(), consent)
         return evidence.trips

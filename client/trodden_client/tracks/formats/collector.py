@@ -27,8 +27,11 @@ def check_count(name: str, fixes: int) -> None:
 
 
 def iso_time_s(text: str) -> float:
-    """A time without a zone counts as UTC."""
-    time = datetime.fromisoformat(text)
+    """For a format whose times always have a zone."""
+    return _seconds(datetime.fromisoformat(text))
+
+
+def _seconds(time: datetime) -> float:
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
 
@@ -37,22 +40,30 @@ class Collector:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._columns: list[array[Any]] = [array(kind.char) for kind in _KINDS]
+        self._columns: list[array[Any]] = [array(kind.char.replace("?", "b")) for kind in _KINDS]
         self._unusual: dict[int, tuple[int, tuple[str | None, ...]]] = {}
 
     def __len__(self) -> int:
         return len(self._columns[0])
 
     def add(
-        self, lat: float, lon: float, time_s: float, accuracy_m: float, mode: int, track: int
+        self,
+        lat: float,
+        lon: float,
+        time_s: float,
+        accuracy_m: float,
+        mode: int,
+        track: int,
+        is_local: bool = False,
     ) -> None:
         """One fix."""
-        lats, lons, times, accuracies, modes, tracks = self._columns
+        lats, lons, times, accuracies, modes, are_local, tracks = self._columns
         lats.append(lat)
         lons.append(lon)
         times.append(time_s)
         accuracies.append(accuracy_m)
         modes.append(mode)
+        are_local.append(is_local)
         tracks.append(track)
         if len(lats) > MOST_FIXES:
             check_count(self._name, len(lats))
@@ -68,8 +79,9 @@ class Collector:
     ) -> None:
         """One fix of an XML file. What is not spelled as its standard says is read as a table."""
         try:
-            time_s = iso_time_s(time.strip()) if time else nan
-            self.add(float(lat or nan), float(lon or nan), time_s, accuracy_m, 0, track)
+            when = datetime.fromisoformat(time.strip()) if time else None
+            time_s, is_local = (_seconds(when), not when.tzinfo) if when else (nan, False)
+            self.add(float(lat or nan), float(lon or nan), time_s, accuracy_m, 0, track, is_local)
         except ValueError:
             self._unusual[len(self)] = line, (lat, lon, time)
             self.add(nan, nan, nan, accuracy_m, 0, track)
@@ -93,14 +105,14 @@ class Collector:
         return self._view()
 
     def _view(self) -> Fixes:
-        return Fixes._make(np.frombuffer(column, column.typecode) for column in self._columns)
+        return Fixes._make(map(np.frombuffer, self._columns, _KINDS, strict=True))
 
     def _read_unusual(self) -> None:
         lines, cells = zip(*self._unusual.values(), strict=True)
         table = Table(self._name, pd.DataFrame(cells, lines, ["lat", "lon", "time"], "str"), "line")
         fixes, rows, times = self._view(), list(self._unusual), Times()
         fixes.lat[rows], fixes.lon[rows] = table.numbers("lat"), table.numbers("lon")
-        time_s = times.read(table, "time", np.zeros(len(rows), np.int64))
+        time_s, fixes.is_local[rows] = times.read(table, "time", np.zeros(len(rows), np.int64))
         times.settle(time_s)
         fixes.time_s[rows] = time_s
         self._unusual.clear()

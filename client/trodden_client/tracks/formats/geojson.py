@@ -76,7 +76,8 @@ class _Features:
         if self._cells:
             frame = pd.DataFrame(self._cells, self._numbers, ["lon", "lat", LINE, *_PROPERTIES])
             unused = [name for name in ("date", "user") if frame[name].isna().all()]
-            self.rows.add(Table(self._source.name, frame.drop(columns=unused), "feature"))
+            frame = frame.drop(columns=unused)
+            self.rows.add(Table(self._source.name, frame, "feature", self._found))
             self._numbers, self._cells = [], []
 
     def _named(self, given: dict[str, Any]) -> dict[str, Any]:

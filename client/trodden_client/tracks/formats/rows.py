@@ -13,7 +13,6 @@ import pandas as pd
 from trodden.arrays import Floats, Ints, offsets, ranges
 from trodden.errors import InputError
 from trodden.tables import Table
-from trodden.tables.files import Header
 from trodden.tables.times import Times
 from trodden_client.tracks.fixes import METRES_PER_HDOP, Fixes, make_fixes
 from trodden_client.tracks.formats.activities import mode_of
@@ -69,11 +68,11 @@ class Rows:
         self._placed = self._off_globe = 0
         self._unit_fault: InputError | None = None
 
-    def add(self, table: Table, header: Header | None = None) -> None:
-        """The `header`'s name for the latitudes may give their unit."""
+    def add(self, table: Table) -> None:
+        """The next piece."""
         table = _with_whole_times(table)
         owner = self._owners(table)
-        time_s = self._times.read(table, "time", owner)
+        time_s, is_local = self._times.read(table, "time", owner)
         track = _numbered(table, "trip", self._trips)
         if LINE in table:
             track = np.where(table.numbers(LINE) >= 0, -1 - table.numbers(LINE), track)
@@ -82,7 +81,7 @@ class Rows:
         mode = np.array([mode_of(name or "") for name in names])[code]
         accuracy_m = _accuracy_m(table)
         if "lat" in table and "lon" in table:
-            lat, lon = self._degrees(table, header.cells[header.found["lat"]] if header else "")
+            lat, lon = self._degrees(table)
         else:
             sizes, lat, lon = _polylines(table)
             self._starts_s.frombytes(time_s.tobytes())
@@ -91,11 +90,11 @@ class Rows:
             track = self.count + np.arange(len(sizes))
             owner, track = owner.repeat(sizes), track.repeat(sizes)
             mode, accuracy_m = mode.repeat(sizes), accuracy_m.repeat(sizes)
+            is_local = is_local.repeat(sizes)
         self.count += len(table.frame)
         self._owner.frombytes(owner.astype(np.intc).tobytes())
-        self._found.extend(
-            make_fixes(lat, lon, time_s=time_s, accuracy_m=accuracy_m, mode=mode, track=track)
-        )
+        facts = {"accuracy_m": accuracy_m, "mode": mode, "is_local": is_local, "track": track}
+        self._found.extend(make_fixes(lat, lon, time_s=time_s, **facts))
 
     def users(self) -> Users:
         """Every named user, even one with no fix, and under None any fixes that name no user."""
@@ -130,7 +129,8 @@ class Rows:
                 table.refuse(is_total, "user", "looks like a row of totals")
         return owner
 
-    def _degrees(self, table: Table, title: str) -> tuple[Floats, Floats]:
+    def _degrees(self, table: Table) -> tuple[Floats, Floats]:
+        title = table.titles.get("lat", "")
         lat, lon = _signed(table, "lat", "ns", "S"), _signed(table, "lon", "ew", "W")
         is_large = np.fmax(np.abs(lat), np.abs(lon)) > _MOST_DEGREES
         if "e7" in title.lower():

@@ -54,8 +54,7 @@ def read_frame(frame: pd.DataFrame, *, needs_users: bool = False) -> Users:
         raise InputError(f"{_FRAME} needs the columns lat and lon, or a geometry.")
     rows = Rows(_FRAME, needs_users=needs_users)
     for start in range(0, len(wanted), files.PIECE_ROWS):
-        piece = Table(_FRAME, wanted.iloc[start : start + files.PIECE_ROWS])
-        rows.add(piece, None if geometry else header)
+        rows.add(Table(_FRAME, wanted.iloc[start : start + files.PIECE_ROWS], titles=header.titles))
     return rows.users()
 
 
@@ -66,7 +65,7 @@ def _read(source: Source, header: Header, pieces: Iterable[Table]) -> Users:
     header.check_is_clear(source.name)
     rows = Rows(source.name, needs_users=source.needs_users)
     for piece in pieces:
-        rows.add(piece, header)
+        rows.add(piece)
     if not (users := rows.users()):
         raise source.no_track(indoor=rows.count)
     return users

@@ -1,0 +1,73 @@
+"""What a run may be said to have found: only what stands out from its noise."""
+
+import math
+from dataclasses import dataclass
+
+from trodden.costs.preferences import RoadPreference, TurnPreference, feels
+from trodden.run import Run
+
+# A run gives dozens of figures, so two deviations would let some through by chance.
+CLEAR_DEVIATIONS = 3
+MOST_CHANCE = 0.005
+NOTHING_LEARNED = "Nothing was learned that stands out from noise and chance."
+UNCLEAR = "no clear change"
+_LEAST_CHANGE, _LEAST_CHANGE_S = 0.005, 0.05
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Judges a run's figures: the plain ones, or a context `term`'s changes to them."""
+
+    run: Run
+    term: str | None = None
+
+    def has_road(self, road: RoadPreference) -> bool:
+        return self._is_clear(f"edge.{road.name}", math.log(road.factor), _LEAST_CHANGE)
+
+    def has_turn(self, turn: TurnPreference) -> bool:
+        change_s = turn.cost_s - turn.starting_cost_s
+        return self._is_clear(f"turn.{turn.name}", change_s, _LEAST_CHANGE_S)
+
+    def has_street(self, log_factor: float) -> bool:
+        least = CLEAR_DEVIATIONS * self.run.noise.get("streets", 0)
+        return self.has_streets and abs(log_factor) > least
+
+    @property
+    def has_streets(self) -> bool:
+        return bool(self.run.model.streets) and self._beats_chance("streets")
+
+    @property
+    def terms(self) -> list[str]:
+        """The periods and conditions whose costs differ."""
+        return [
+            term
+            for term, change in self.run.model.context_weights.items()
+            if any(map(_matters, change.values())) and self._beats_chance(f"context.{term}")
+        ]
+
+    @property
+    def has_any(self) -> bool:
+        roads, turns = self.run.preferences
+        of_features = [*map(self.has_road, roads), *map(self.has_turn, turns)]
+        return any(of_features) or self.has_streets or bool(self.terms)
+
+    def feels(self, road: RoadPreference) -> str:
+        return feels(road.factor) if self.has_road(road) else UNCLEAR
+
+    def _is_clear(self, name: str, change: float, least: float) -> bool:
+        if self.term:
+            is_learned, name = self.term in self.terms, f"{self.term}.{name}"
+        else:
+            is_learned = self._beats_chance("features") or bool(self.run.model.cities)
+        return is_learned and abs(change) > max(
+            CLEAR_DEVIATIONS * self.run.noise.get(name, 0), least
+        )
+
+    def _beats_chance(self, block: str) -> bool:
+        """A run of 0.1.0 has only the margins of its plain figures to go by."""
+        is_unknown = block.startswith("context.") and bool(self.run.noise)
+        return self.run.chance.get(block, float(is_unknown)) <= MOST_CHANCE
+
+
+def _matters(weight: float) -> bool:
+    return abs(weight) > _LEAST_CHANGE
