@@ -258,13 +258,12 @@ def _print_evaluation(found: LookaheadEvaluation) -> None:
 
 
 def _read(model: Path, tracks: Path, columns: str | None) -> tuple[LookaheadModel, Fixes]:
-    """All the files count as the owner's, as on a device."""
     from trodden.lookahead.model import LookaheadModel
-    from trodden_client.tracks.people import read_people
+    from trodden_client.personal.own_fixes import one_persons_fixes
     from trodden_client.tracks.placement import misplacement
 
     opened = LookaheadModel.open(model)
-    (fixes,) = read_people(tracks, "all", columns=options.parse_columns(columns)).values()
+    fixes = one_persons_fixes(tracks, options.parse_columns(columns))
     if problem := misplacement([fixes], opened.traffic.map.roads):
         notify(f"Off its map the model has no roads to go by: {problem}")
     return opened, fixes

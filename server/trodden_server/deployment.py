@@ -86,6 +86,11 @@ def train_job[Trained, Said: Outcome](
                 f"The unfinished run is of the task {terms.task}. Go on with it by giving --task "
                 f"{terms.task}, or give it up with --afresh."
             )
+        if unfinished == "resume" and _asks_for_more_privacy(config, terms):
+            raise InputError(
+                "The settings now ask for more privacy than the unfinished run gives. Put them "
+                "back, keep its rounds so far with --finish, or give it up with --afresh."
+            )
         if config != terms.config:
             _log.warning(
                 "This run keeps the settings that it began with. --afresh starts a new one."
@@ -111,6 +116,16 @@ def total_spent(home: ServerHome) -> Total:
             asked.append(spent.keys())
     devices = set().union(*asked)
     return total_of(spends, np.array([[device in each for device in devices] for each in asked]))
+
+
+def _asks_for_more_privacy(config: Config, terms: _Terms) -> bool:
+    began = terms.config
+    return (
+        config.epsilon < began.epsilon
+        or delta_of(config, terms.devices) < delta_of(began, terms.devices)
+        or config.collusion > began.collusion
+        or (config.trust, began.trust) == ("local", "distributed")
+    )
 
 
 def _begin(job: Job[Any, Any], home: ServerHome, config: Config, folder: Path) -> None:

@@ -206,3 +206,18 @@ def test_a_disk_that_takes_no_writes(scene, tmp_path):
         [*own_mounts, sys.executable, script, scene], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+@pytest.mark.parametrize(
+    "command", ["ask run", "lookahead fit lookahead", "lookahead predict lookahead"]
+)
+def test_several_people_are_not_taken_for_the_owner(in_process, command):
+    header, *rows = Path("own.csv").read_text().splitlines()
+    Path("two.csv").write_text("\n".join([header, *rows, *(f"9{row}" for row in rows)]))
+    assert "names 2 people" in in_process(f"{command} --tracks two.csv {HOME}", exits=2).err
+
+
+def test_a_run_is_not_resumed_under_settings_that_now_ask_for_more_privacy(in_process):
+    settings = Path("server/server.toml")
+    settings.write_text(settings.read_text().replace("epsilon = 1.0", "epsilon = 0.5"))
+    assert "more privacy" in in_process("server run --home server --out new", exits=2).err

@@ -17,13 +17,17 @@ def device_tracks(own: OwnFolder) -> Path | None:
 
 def own_fixes(own: OwnFolder, tracks: Path | None, columns: Sequence[str] | None = None) -> Fixes:
     """Exclusions are not yet applied. All of a device's tracks are its owner's."""
-    if tracks is None:
-        device = DeviceHome(own.folder) if own.has_joined else None
-        if device is None or device.tracks is None:
-            raise InputError("This device has no tracks of its own. Name them with --tracks.")
-        people = read_people(device.tracks, "all", columns=columns or device.settings.columns)
-    else:
-        people = read_people(tracks, otherwise="all", columns=columns)
+    if tracks:
+        return one_persons_fixes(tracks, columns)
+    if (tracks := device_tracks(own)) is None:
+        raise InputError("This device has no tracks of its own. Name them with --tracks.")
+    columns = columns or DeviceHome(own.folder).settings.columns
+    return next(iter(read_people(tracks, "all", columns=columns).values()))
+
+
+def one_persons_fixes(tracks: Path, columns: Sequence[str] | None) -> Fixes:
+    """Tracks that name several people are refused, and not taken for one person's."""
+    people = read_people(tracks, otherwise="all", columns=columns)
     if len(people) > 1:
         raise InputError(
             f"{tracks} names {len(people):,} people. Give the tracks of one, or remove the column "

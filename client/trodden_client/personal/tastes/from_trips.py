@@ -25,10 +25,10 @@ from trodden.run import Run
 from trodden_client.exclusions import Exclusions
 from trodden_client.mirror import Mirror
 from trodden_client.offers import chosen_trips, scored, through_fixes
+from trodden_client.personal.own_fixes import one_persons_fixes
 from trodden_client.personal.tastes.costs import Tilt
 from trodden_client.personal.tastes.listener import TripEvidence
 from trodden_client.personal.tastes.traits import Traits
-from trodden_client.tracks.people import read_people
 from trodden_client.tracks.placement import misplacement
 from trodden_client.tracks.trips import Trips, cut_trips
 
@@ -137,8 +137,8 @@ class TripLearner:
 def own_trips(
     tracks: Path, columns: Sequence[str] | None, exclusions: Exclusions, run: Run
 ) -> Trips:
-    """All the tracks count as one person's. The trips come in the order of their times."""
-    (fixes,) = read_people(tracks, "all", columns=columns).values()
+    """In the order of their times."""
+    fixes = one_persons_fixes(tracks, columns)
     roads, zone = run.map.roads, ZoneInfo(run.model.contexts.timezone or "UTC")
     trips = cut_trips(exclusions.apply(fixes).in_zone(zone), roads)
     if not trips.size:
