@@ -34,15 +34,15 @@ check: .venv/ready-dev
 	$(BIN)/lint-imports
 
 bench: .venv/ready-bench $(PEERS)/ready $(SIMULATORS)/ready
-	$(OFFLINE) $(BIN)/python benchmarks/run.py $(ONLY)
+	$(OFFLINE) $(BIN)/python -m benchmarks.run $(ONLY)
 
 plots: .venv/ready-bench
-	$(BIN)/python benchmarks/plots.py
+	$(BIN)/python -m benchmarks.plots
 
 lock: | $(UV)
 	$(COMPILE) pyproject.toml --universal --all-extras --group dev --group bench -o requirements.lock
-	$(COMPILE) benchmarks/peers.in -o benchmarks/peers.lock
-	$(COMPILE) benchmarks/simulators.in -o benchmarks/simulators.lock
+	$(COMPILE) benchmarks/peers/peers.in -o benchmarks/peers/peers.lock
+	$(COMPILE) benchmarks/peers/simulators.in -o benchmarks/peers/simulators.lock
 
 # From another folder, where pyenv does not look for the Python that .python-version names.
 $(OWN_UV):
@@ -65,7 +65,7 @@ $(OWN_UV):
 	touch $@
 
 # The peers need other versions of our libraries, so they have environments of their own.
-$(PEERS)/ready $(SIMULATORS)/ready: build/%/ready: benchmarks/%.lock | $(UV)
+$(PEERS)/ready $(SIMULATORS)/ready: build/%/ready: benchmarks/peers/%.lock | $(UV)
 	$(call new_environment,$(@D))
 	$(INSTALL) --python $(@D) --requirements $<
 	touch $@

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from figures import ROOT
+from benchmarks.figures import ROOT
 
 HEIGHT, MAP_WIDTH, PAGE_WIDTH = 600, 520, 940
 # In shares of the map's width and height.
@@ -15,8 +15,8 @@ CLICKS = (0.36, 0.42), (0.68, 0.16)
 
 def main(run):
     sys.path.append(str(ROOT / "tests"))
-    from browser import AT_REST, chromium, opened
-    from route_service import serving
+    from support.browser import AT_REST, chromium, opened
+    from support.route_service import serving
 
     with chromium() as browser, serving(run) as service:
         size = {"width": 800, "height": round(HEIGHT / 0.72)}

@@ -5,7 +5,7 @@ import json
 import matplotlib.pyplot as plt
 from matplotlib.ticker import PercentFormatter
 
-from figures import FIGURES, ROOT
+from benchmarks.figures import FIGURES, ROOT
 
 FOLDER = ROOT / "docs" / "plots"
 CITIES = {"san_francisco": ("San Francisco", 428), "porto": ("Porto", 284)}

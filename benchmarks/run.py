@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.figures import ROOT
+
 # Each script, with the figures that it records. Either kind of name selects it.
 BENCHMARKS = {
     "against_routingkit": ["query_vs_routingkit", "customize_vs_routingkit"],
@@ -90,8 +92,11 @@ def main(names):
     if unknown := set(names) - script_of.keys():
         sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(script_of)}")
     scripts = dict.fromkeys(script_of[name] for name in names) or BENCHMARKS
-    folder = Path(__file__).parent
-    codes = [subprocess.call([sys.executable, folder / f"{script}.py"]) for script in scripts]
+    files = Path(__file__).parent.rglob("*.py")
+    module = {file.stem: ".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files}
+    codes = [
+        subprocess.call([sys.executable, "-m", module[script]], cwd=ROOT) for script in scripts
+    ]
     sys.exit(any(codes))
 
 

@@ -11,25 +11,10 @@ from typing import Annotated
 import typer
 
 from trodden.errors import TroddenError, disk_error
-from trodden_cli import (
-    ask,
-    budget,
-    client,
-    demo,
-    evaluate,
-    export,
-    generate,
-    lookahead,
-    maps,
-    report,
-    route,
-    routines,
-    serve,
-    server,
-    simulate,
-    tracks,
-)
+from trodden_cli.device import ask, client, routines, tracks
+from trodden_cli.routing import export, maps, report, route, serve
 from trodden_cli.terminal import notify, say, show_logs
+from trodden_cli.training import budget, demo, evaluate, generate, lookahead, server, simulate
 
 app = typer.Typer(
     help="Learn what roads really cost people, from tracks that never leave their devices.",

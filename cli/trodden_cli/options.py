@@ -12,7 +12,7 @@ from trodden.errors import InputError, writing
 from trodden_cli.terminal import notify
 
 if TYPE_CHECKING:
-    from trodden.costs.contexts import Contexts
+    from trodden.irl.contexts import Contexts
     from trodden.roads.layers import Layers
     from trodden.run import Run
 
@@ -153,7 +153,7 @@ def parse_columns(text: str | None) -> tuple[str, ...] | None:
 
 def cache_folder(folder: Path | None, run: Path | None = None) -> Path | None:
     """Make the folder, for its owner alone. It must be in no run, nor where `run` will be."""
-    from trodden.outputs import check_outside_runs
+    from trodden.io.outputs import check_outside_runs
 
     if folder:
         check_outside_runs(folder)

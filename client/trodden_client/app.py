@@ -8,7 +8,7 @@ from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
 
 from trodden.errors import ProtocolError, TroddenError
-from trodden.messages import REFUSED, REQUEST_FIELDS, Stage, content, fields_of
+from trodden.federated.messages import REFUSED, REQUEST_FIELDS, Stage, content, fields_of
 from trodden_client.device import Device
 
 _log = logging.getLogger(__name__)

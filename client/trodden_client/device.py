@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from trodden.arrays import Floats
 from trodden.errors import ProtocolError
-from trodden.messages import Plan, read_plan, round_digest
+from trodden.federated.messages import Plan, read_plan, round_digest
 from trodden.privacy.cohort import SMALLEST_COHORT, allowance
 from trodden.privacy.mechanism import Trust, add_noise, clip_to_integers
 from trodden.privacy.roster import Roster, open_roster

@@ -9,10 +9,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, Field
 
-from trodden.enrolment import LINK_CURVE, DeviceKeys, Invitation
 from trodden.errors import DiskError, InputError
-from trodden.files import only_process, read_stored, write_private
-from trodden.keys import read_key, write_key
+from trodden.federated.enrolment import LINK_CURVE, DeviceKeys, Invitation
+from trodden.io.files import only_process, read_stored, write_private
+from trodden.io.keys import read_key, write_key
 from trodden.privacy.cohort import SMALLEST_COHORT
 from trodden.privacy.mechanism import Trust
 from trodden.roads.profile import load_profile

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from trodden.database import Database
 from trodden.errors import ProtocolError
-from trodden.messages import Plan
+from trodden.federated.messages import Plan
+from trodden.io.database import Database
 
 LEDGER_FORMAT = 1
 _TABLES = (

@@ -11,15 +11,15 @@ from flwr.app import Error, Message
 from flwr.clientapp import ClientApp
 
 from trodden.errors import ProtocolError
-from trodden.files import only_process
-from trodden.fleet import Offer
-from trodden.flower_grid import app_context
-from trodden.messages import REFUSED, Stage
+from trodden.federated.fleet import MapManifest
+from trodden.federated.grid import app_context
+from trodden.federated.messages import REFUSED, Stage
+from trodden.io.files import only_process
 from trodden_client.app import client_app
-from trodden_client.connection import ServerConnection
 from trodden_client.device import Device, Task
 from trodden_client.home import DeviceHome
-from trodden_client.worker_task import LookaheadInWorker, WorkerTask
+from trodden_client.transport.connection import ServerConnection
+from trodden_client.transport.worker_task import LookaheadInWorker, WorkerTask
 
 SHORTEST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.5, 30.0
 _LOOK_EVERY_S = 0.2
@@ -100,7 +100,7 @@ class Node:
             self._stop.wait(random.uniform(0.5, 1.0) * self._back_off_s)
             self._back_off_s = min(2 * self._back_off_s, LONGEST_BACK_OFF_S)
 
-    def _fetch_map(self, connection: ServerConnection) -> Offer:
+    def _fetch_map(self, connection: ServerConnection) -> MapManifest:
         offer, folder = connection.offer(), self._home.maps
         if (mode := offer.profile.mode) != self._home.settings.mode:
             raise ProtocolError(f"the server trains mode {mode}, which is not this device's")

@@ -11,8 +11,8 @@ from typing import Self
 from filelock import FileLock
 
 from trodden.errors import DiskError, InputError, writing
-from trodden.files import as_path, new_folder, read_stored, write_private
-from trodden.outputs import check_outside_runs
+from trodden.io.files import as_path, new_folder, read_stored, write_private
+from trodden.io.outputs import check_outside_runs
 from trodden_client.exclusions import Exclusions
 
 _EXCLUSIONS, _MARK = "exclusions.json", "trodden-folder.txt"

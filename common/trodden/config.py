@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from trodden.errors import InputError, describe_invalid
-from trodden.files import Paths, as_path, is_toml, read_toml
+from trodden.io.files import Paths, as_path, is_toml, read_toml
 from trodden.settings import Settings
 from trodden.timezones import Timezone
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.costs.learned import Model
-from trodden.costs.preferences import Gauge, feels
-from trodden.costs.streets import way_keys
-from trodden.costs.values import fastest_costs
+from trodden.irl.costs import fastest_costs
+from trodden.irl.learned_model import Model
+from trodden.irl.preferences import Gauge, feels
+from trodden.irl.street_terms import way_keys
 from trodden.planner import Planner, Route, check_alternatives, points_of
 from trodden.routing.ends import find_ends
 from trodden.routing.router import Router

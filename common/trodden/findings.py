@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from trodden.costs.preferences import RoadPreference, TurnPreference, feels
+from trodden.irl.preferences import RoadPreference, TurnPreference, feels
 from trodden.run import Run
 
 # A run gives dozens of figures, so two deviations would let some through by chance.

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import platformdirs
 
-from trodden.archives import damaged, read_arrays, write_arrays
 from trodden.arrays import Ints
-from trodden.costs.values import Costs
 from trodden.errors import InputError, expect
-from trodden.files import file_digest, source_digest
+from trodden.io.archives import damaged, read_arrays, write_arrays
+from trodden.io.files import file_digest, source_digest
+from trodden.irl.costs import Costs
 from trodden.roads.layers import Layers
 from trodden.roads.network import BoxTree, Edges, Roads, Segments, Turns
 from trodden.roads.profile import Profile, load_profile
@@ -156,8 +156,8 @@ def _cache_key(path: Path, profile: Profile, layers: Layers) -> str:
     """All that decides the result: the files, the profile and the code that compiles."""
     package = Path(__file__).parent
     code = [
-        *package.glob("roads/*.py"),
-        *package.glob("tables/*.py"),
+        *package.glob("roads/**/*.py"),
+        *package.glob("io/tables/*.py"),
         package / "routing/hierarchy.py",
     ]
     # An HGT tile's name says where it is.

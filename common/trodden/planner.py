@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trodden.arrays import Floats, Ints
-from trodden.costs.contexts import Contexts
-from trodden.costs.values import Costs, starting_costs
 from trodden.errors import InputError
+from trodden.irl.contexts import Contexts
+from trodden.irl.costs import Costs, starting_costs
 from trodden.maps import Map, MapSource, open_map
 from trodden.roads.layers import Layers
 from trodden.roads.snapping import FURTHEST_ROAD_M

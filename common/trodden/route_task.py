@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from trodden.arrays import Floats
 from trodden.config import Method
-from trodden.costs.contexts import Calendar, Contexts
-from trodden.costs.streets import StreetTerms
 from trodden.errors import ProtocolError, describe_invalid
+from trodden.federated.update import Block, Layout
+from trodden.irl.contexts import Calendar, Contexts
+from trodden.irl.street_terms import StreetTerms
 from trodden.roads.profile import Profile
-from trodden.update import Block, Layout
 
 NAME = "road_costs"
 

@@ -13,18 +13,18 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
 from trodden import route_task
-from trodden.archives import read_arrays
 from trodden.config import Config
-from trodden.costs.learned import Model
-from trodden.costs.preferences import Preferences, describe
-from trodden.costs.values import Costs
 from trodden.errors import InputError, expect
-from trodden.files import as_path, read_stored
+from trodden.io.archives import read_arrays
+from trodden.io.files import as_path, read_stored
+from trodden.io.run_folder import digests_of, foreign, read_guarantee, saving, task_of, write_json
+from trodden.irl.costs import Costs
+from trodden.irl.learned_model import Model
+from trodden.irl.preferences import Preferences, describe
 from trodden.maps import Map, MapSource, open_map
 from trodden.planner import Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
-from trodden.run_folder import digests_of, foreign, read_guarantee, saving, task_of, write_json
 
 REPORT = "report.html"
 

@@ -14,11 +14,11 @@ from trodden.config import Config
 from trodden.maps import Map
 from trodden.roads.profile import Profile
 from trodden.run import Round, Run
-from trodden_server.learning import Crowd, RouteLearning
-from trodden_server.premises import Premises
-from trodden_server.privacy_report import privacy_report
+from trodden_server.federated.privacy_report import privacy_report
+from trodden_server.federated.strategy import Mean, PrivateRounds
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.public_inputs import PublicInputs
 from trodden_server.report import save_with_report
-from trodden_server.strategy import Mean, PrivateRounds
 
 
 class Outcome(Protocol):
@@ -50,7 +50,7 @@ class AppMaker[Trained, Said: Outcome](Protocol):
         deliver: Callable[[Trained], None],
         *,
         simulated: bool,
-        premises: Premises,
+        public_inputs: PublicInputs,
         folder: Path | None = ...,
         on_round: Callable[[Said], None] = ...,
     ) -> ServerApp: ...
@@ -62,7 +62,7 @@ class Job[Trained, Said: Outcome]:
 
     task: str
     settings: Callable[[Config], Config]  # Those of a config that apply
-    length: Callable[[Profile, Premises], int]
+    length: Callable[[Profile, PublicInputs], int]
     app: AppMaker[Trained, Said]
     save: Callable[[Trained, Path], None]
 
@@ -94,7 +94,7 @@ def server_app(
     deliver: Callable[[Run], None],
     *,
     simulated: bool,
-    premises: Premises,
+    public_inputs: PublicInputs,
     folder: Path | None = None,
     on_round: Callable[[Round], None] = lambda result: None,
 ) -> ServerApp:
@@ -113,10 +113,12 @@ def server_app(
         crowd = Crowd(
             schedule.devices, people, schedule.noise_on_run if detail_rounds > 0 else math.inf
         )
-        learning = RouteLearning(compiled, config, crowd, premises, folder and folder / "basis.npz")
+        learning = RouteLearning(
+            compiled, config, crowd, public_inputs, folder and folder / "basis.npz"
+        )
         results = learn(learning, rounds, grid, config.rounds, on_round)
         model = learning.model()
-        report = privacy_report(rounds, config, premises.inherited, simulated=simulated)
+        report = privacy_report(rounds, config, public_inputs.inherited, simulated=simulated)
         stored, costs = publishable(config, model.profile), model.costs_on(compiled)
         deliver(
             Run(
@@ -130,7 +132,9 @@ def server_app(
 ROAD_COSTS = Job[Run, Round](
     task=route_task.NAME,
     settings=lambda config: config,
-    length=lambda profile, premises: route_task.vector_length(profile, premises.calendar.contexts),
+    length=lambda profile, public_inputs: route_task.vector_length(
+        profile, public_inputs.calendar.contexts
+    ),
     app=server_app,
     save=save_with_report,
 )

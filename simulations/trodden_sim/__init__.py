@@ -1,12 +1,12 @@
 """Simulations: generated towns and travellers, training and evaluation."""
 
 from trodden.config import Config
-from trodden_sim.engines import InProcess, OnRay
-from trodden_sim.evaluation import Evaluation, evaluate
-from trodden_sim.region import write_region
+from trodden_sim.evaluation.estimates import Evaluation, evaluate
+from trodden_sim.runtime.engines import InProcess, OnRay
 from trodden_sim.simulation import Result, Simulation, TooFewPeopleWarning, simulate
-from trodden_sim.town import write_town
-from trodden_sim.travellers import Travellers, simulate_tracks
+from trodden_sim.synthetic.region import write_region
+from trodden_sim.synthetic.town import write_town
+from trodden_sim.synthetic.travellers import Travellers, simulate_tracks
 
 __all__ = [
     "Config",

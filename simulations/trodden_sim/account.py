@@ -17,8 +17,8 @@ import platformdirs
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from trodden.database import Database
 from trodden.errors import DiskError, writing
+from trodden.io.database import Database
 from trodden.privacy.report import PrivacyReport, Spend
 from trodden.privacy.total import Total, total_of
 from trodden_client.tracks.fixes import Fixes

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from trodden.arrays import Floats
 from trodden.config import Config
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.maps import Map
 from trodden.privacy.schedule import plan_schedule
 from trodden.roads.pairs import random_pairs
@@ -22,20 +22,20 @@ from trodden.routing.alternatives import perturb
 from trodden.routing.router import between_each
 from trodden.routing.routes import Routes
 from trodden.run import Run
-from trodden_client.atlas import Atlas
-from trodden_client.gradient import RouteGradient
+from trodden_client.irl.gradient import RouteGradient
+from trodden_client.irl.router_cache import RouterCache
 from trodden_client.personal.tastes.answers import OTHER, SITUATIONS, SKIP, TIME, Answers, Situation
-from trodden_client.personal.tastes.costs import Tilt
+from trodden_client.personal.tastes.inference.feature_counts import turn_counts
+from trodden_client.personal.tastes.inference.personal_costs import PersonalCostModel
+from trodden_client.personal.tastes.inference.traits import Traits
 from trodden_client.personal.tastes.interview import Question
 from trodden_client.personal.tastes.sharing import AnswerEvidence
-from trodden_client.personal.tastes.tally import turn_counts
-from trodden_client.personal.tastes.traits import Traits
 from trodden_client.tracks.fixes import Fixes, concatenate
 from trodden_client.tracks.trips import cut_trips
 from trodden_server.app import server_app
-from trodden_server.premises import read_premises
-from trodden_sim.federation import Federation
-from trodden_sim.travellers import Travellers, simulate_people
+from trodden_server.irl.public_inputs import read_public_inputs
+from trodden_sim.runtime.federation import Federation
+from trodden_sim.synthetic.travellers import Travellers, simulate_people
 
 SHARE_OF_TRIPS: dict[Situation, float] = {"usual": 0.55, "late": 0.15, "rain": 0.15, "dark": 0.15}
 _CHANCE_OF_HURRY = {"usual": 0.0, "late": 0.9, "rain": 0.4, "dark": 0.2}
@@ -89,11 +89,16 @@ class Answerer:
             is_turn, kept * relaxed - 0.3, kept * (traits.exponents + relaxed) - traits.exponents
         )
         hurried[rng.permutation(common[is_turn[common]])[:1]] += 1.0
-        tilt, streets = Tilt.of(truth), rng.integers(2**32)
+        personal_model, streets = PersonalCostModel.of(truth), rng.integers(2**32)
         self.relaxed, self.hurried = (
             _Mode(
                 change,
-                perturb(roads, tilt.under(change), _STREET_SPREAD, np.random.default_rng(streets)),
+                perturb(
+                    roads,
+                    personal_model.under(change),
+                    _STREET_SPREAD,
+                    np.random.default_rng(streets),
+                ),
             )
             for change in (relaxed, hurried)
         )
@@ -147,13 +152,23 @@ class Answerer:
 
 def train_on_answers(compiled: Map, everyone: Sequence[Answers], config: Config) -> Run:
     """The usual private training, with a device for each person, who has answers and no tracks."""
-    profile, atlas, runs = compiled.roads.profile, Atlas(compiled), list[Run]()
-    no_trips, premises = cut_trips(concatenate([]), compiled.roads), read_premises(config, profile)
-    tasks = [RouteGradient(atlas, no_trips, AnswerEvidence(each, profile)) for each in everyone]
-    length = vector_length(profile, premises.calendar.contexts)
+    profile, router_cache, runs = compiled.roads.profile, RouterCache(compiled), list[Run]()
+    no_trips, public_inputs = (
+        cut_trips(concatenate([]), compiled.roads),
+        read_public_inputs(config, profile),
+    )
+    tasks = [
+        RouteGradient(router_cache, no_trips, AnswerEvidence(each, profile)) for each in everyone
+    ]
+    length = vector_length(profile, public_inputs.calendar.contexts)
     federation = Federation(tasks, config, plan_schedule(config, len(tasks), length))
     app = server_app(
-        compiled, config, federation.rounds, runs.append, simulated=True, premises=premises
+        compiled,
+        config,
+        federation.rounds,
+        runs.append,
+        simulated=True,
+        public_inputs=public_inputs,
     )
     grid = federation.grid()
     app(grid, grid.context())

@@ -20,12 +20,12 @@ from scipy import optimize, special, stats
 
 from trodden.arrays import Floats, Ints
 from trodden.config import Config
-from trodden.messages import fields_of
+from trodden.federated.messages import fields_of
 from trodden.privacy.accounting import rho_of
 from trodden.privacy.mechanism import CLIP, decode_sum
 from trodden.privacy.schedule import DEFAULT_DELTA, plan_schedule
-from trodden_sim.federation import FIRST_DEVICE_ID, Federation
-from trodden_sim.grid import LocalGrid
+from trodden_sim.runtime.federation import FIRST_DEVICE_ID, Federation
+from trodden_sim.runtime.grid import LocalGrid
 
 CONFIDENCE = 0.999
 _LENGTH = 16

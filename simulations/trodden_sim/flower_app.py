@@ -16,21 +16,21 @@ from flwr.serverapp import Grid, ServerApp
 from trodden import route_task
 from trodden.config import Config, load_config
 from trodden.errors import InputError, ProtocolError
+from trodden.io.run_folder import check_destination
 from trodden.maps import Map, open_map
 from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
 from trodden.run import Run
-from trodden.run_folder import check_destination
 from trodden_client.app import client_app
 from trodden_client.device import Device
 from trodden_client.tracks.area import check_map_is_public
 from trodden_server.app import server_app
-from trodden_server.premises import Premises, read_premises
+from trodden_server.irl.public_inputs import PublicInputs, read_public_inputs
 from trodden_server.report import save_with_report
 from trodden_sim.account import Marks, charge, marks_of, open_account, totals_of
-from trodden_sim.federation import FIRST_DEVICE_ID, Federation
 from trodden_sim.population import read_fixes, trips_of
-from trodden_sim.shard import route_tasks
+from trodden_sim.runtime.federation import FIRST_DEVICE_ID, Federation
+from trodden_sim.runtime.shard import route_tasks
 from trodden_sim.simulation import TooFewPeopleWarning
 
 _UNSUPPORTED = {
@@ -62,7 +62,7 @@ def _train(grid: Grid, context: Context) -> None:
     settings = _read_settings(context)
     check_destination(settings.out)
     open_account().close()
-    compiled, premises, federation, marks = _federate(settings)
+    compiled, public_inputs, federation, marks = _federate(settings)
     config, people, nodes = settings.config, len(federation.devices), _count_nodes(grid)
     if nodes != people:
         raise InputError(
@@ -92,9 +92,9 @@ def _train(grid: Grid, context: Context) -> None:
         )
 
     try:
-        server_app(compiled, config, federation.rounds, save, simulated=True, premises=premises)(
-            grid, context
-        )
+        server_app(
+            compiled, config, federation.rounds, save, simulated=True, public_inputs=public_inputs
+        )(grid, context)
     except ProtocolError as error:  # Nodes that fail are left out, until none is left.
         raise InputError(_NO_SUM) from error
 
@@ -114,18 +114,18 @@ def _worker_federation(run_id: int, settings: _Settings) -> Federation:
     return _federate(settings)[2]
 
 
-def _federate(settings: _Settings) -> tuple[Map, Premises, Federation, list[Marks]]:
+def _federate(settings: _Settings) -> tuple[Map, PublicInputs, Federation, list[Marks]]:
     config = settings.config
     compiled = open_map(settings.map, config.mode)
     fixes, source = read_fixes(settings.tracks, config, None, None)
     if config.privacy:
         check_map_is_public(compiled, fixes.values())
     people = trips_of(fixes, compiled.roads, source)
-    premises = read_premises(config, compiled.roads.profile)
-    length = route_task.vector_length(compiled.roads.profile, premises.calendar.contexts)
+    public_inputs = read_public_inputs(config, compiled.roads.profile)
+    length = route_task.vector_length(compiled.roads.profile, public_inputs.calendar.contexts)
     tasks = route_tasks(compiled, people)
     federation = Federation(tasks, config, plan_schedule(config, len(people), length))
-    return compiled, premises, federation, marks_of(fixes)
+    return compiled, public_inputs, federation, marks_of(fixes)
 
 
 def _count_nodes(grid: Grid) -> int:

@@ -10,18 +10,18 @@ import pandas as pd
 from trodden.arrays import Ints
 from trodden.config import Config
 from trodden.errors import InputError, expect
-from trodden.files import as_path
+from trodden.io.files import as_path
+from trodden.io.run_folder import check_destination
 from trodden.maps import Map, MapSource
 from trodden.run import Round, Run
-from trodden.run_folder import check_destination
 from trodden_client.tracks.trips import Trips
 from trodden_server.app import ROAD_COSTS
 from trodden_sim.account import Totals, totals_of
-from trodden_sim.engines import Engine, InProcess
-from trodden_sim.evaluation import Evaluation, ends_in_held_out_area, evaluate_trips
+from trodden_sim.evaluation.estimates import Evaluation, ends_in_held_out_area, evaluate_trips
 from trodden_sim.population import Tracks, trips_of
-from trodden_sim.shard import route_tasks
-from trodden_sim.simulated_job import SimulatedJob, TooFewPeopleWarning, rounds_table
+from trodden_sim.runtime.engines import Engine, InProcess
+from trodden_sim.runtime.shard import route_tasks
+from trodden_sim.runtime.simulated_job import SimulatedJob, TooFewPeopleWarning, rounds_table
 
 __all__ = ["Result", "Simulation", "TooFewPeopleWarning", "simulate"]
 
@@ -66,7 +66,7 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
         run, held_out = self._run(on_progress, out, engine)
         if not held_out:
             return Result(run, None)
-        return Result(run, evaluate_trips(run, held_out, self._premises.calendar))
+        return Result(run, evaluate_trips(run, held_out, self._public_inputs.calendar))
 
     def _split(self, training: Ints, held_out: Ints) -> tuple[list[Trips], list[Trips]]:
         people, others = super()._split(training, held_out)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from processes import process
+from support.processes import process
 
 
 @pytest.fixture(scope="session")

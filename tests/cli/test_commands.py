@@ -13,12 +13,12 @@ import pytest
 import rasterio
 from rasterio import Affine
 
-from processes import process
+from support.processes import process
 from trodden.config import Config
 from trodden.errors import InputError
 from trodden.run import Run
-from trodden_server.budget_page import budget_page
-from trodden_server.budget_statement import state_budget
+from trodden_server.report.budget_page import budget_page
+from trodden_server.report.budget_statement import state_budget
 
 ROOT = Path(__file__).resolve().parents[2]
 TRAIN = "simulate --map town/town.osm.pbf --tracks town/tracks.parquet"

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from chosen_runs import PRIVATE, run_on
-from engine_rules import BRouterProfile, CustomModel
-from small_maps import build, grid, osm_elements, osm_text
-from trodden.costs.contexts import Contexts
+from support.chosen_runs import PRIVATE, run_on
+from support.engine_rules import BRouterProfile, CustomModel
+from support.small_maps import build, grid, osm_elements, osm_text
 from trodden.errors import InputError
-from trodden_cli.export import Engine
+from trodden.irl.contexts import Contexts
 from trodden_cli.main import main
+from trodden_cli.routing.export import Engine
 from trodden_server.exports import ENGINES, export, geojson
 
 

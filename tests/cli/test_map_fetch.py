@@ -8,12 +8,12 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from overpass_server import error_page, overpass_server
+from support.overpass_server import error_page, overpass_server
 from trodden.errors import InputError
 from trodden.maps import open_map
-from trodden.roads import overpass
+from trodden.roads.osm import overpass
 from trodden_cli.main import app
-from trodden_cli.map_fetch import fetch
+from trodden_cli.routing.map_fetch import fetch
 
 BOX = "-30.1,-51.3,-30,-51.2"
 NODES = {1: (-30.05, -51.25), 2: (-30.05, -51.24), 3: (-30.04, -51.24), 4: (-29.9, -51.24)}

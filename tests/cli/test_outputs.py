@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from overpass_server import overpass_server
+from support.overpass_server import overpass_server
 from trodden.run import Run
 from trodden_cli.main import app
 from trodden_sim import write_town

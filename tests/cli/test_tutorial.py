@@ -10,8 +10,8 @@ import gpxpy.gpx
 import httpx
 import pytest
 
-from overpass_server import overpass_server
-from route_service import route_path, serving
+from support.overpass_server import overpass_server
+from support.route_service import route_path, serving
 from trodden.maps import open_map
 from trodden.run import Run
 from trodden_cli.main import main

@@ -10,15 +10,15 @@ import signal
 import sys
 from pathlib import Path
 
-from secure_sum_rounds import identity
-from trodden.messages import read_plan, round_digest
+from support.secure_sum_rounds import identity
+from support.vector_rounds import Fixed, text
+from trodden.federated.messages import read_plan, round_digest
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.roster import open_roster, sign_roster
 from trodden.privacy.secure_sum import SumServer, draw_terms
 from trodden.privacy.stream import RandomStream
 from trodden_client.device import Device, Identity
 from trodden_client.ledger import Ledger, begin_ledger, ledgers_in_memory
-from vector_rounds import Fixed, text
 
 OPERATOR = identity("operator")
 ROSTER = sign_roster(1, {node: identity(node).public_key() for node in range(3)}, OPERATOR)

@@ -6,23 +6,23 @@ import numpy as np
 import pytest
 import rasterio
 
-from processes import new_device, new_server
+from support.processes import new_device, new_server
 from trodden import route_task
 from trodden.config import Config
 from trodden.maps import MapInParts, open_map
 from trodden.roads.layers import Layers
 from trodden.roads.profile import load_profile
 from trodden.roads.sphere import to_degrees
-from trodden_client import corridor
-from trodden_client.atlas import Atlas
 from trodden_client.exclusions import Exclusions, Place
-from trodden_client.gradient import RouteGradient
-from trodden_client.own_tracks import OwnTracks
+from trodden_client.irl import corridor
+from trodden_client.irl.gradient import RouteGradient
+from trodden_client.irl.own_tracks import OwnTracks
+from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.trips import cut_trips
-from trodden_server.learning import Crowd, RouteLearning
-from trodden_server.offer import describe_map, store_map
+from trodden_server.deployment.map_manifest import describe_map, store_map
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
 from trodden_sim import Travellers, simulate_tracks, write_region
-from trodden_sim.travellers import simulate_people
+from trodden_sim.synthetic.travellers import simulate_people
 
 PERSON = Travellers(people=1, trips=3, trip_km=12)
 MOST_SEGMENTS = 6000
@@ -48,7 +48,7 @@ def device(tmp_path, region_file, monkeypatch):
 
 
 def roads_of(task):
-    return task.atlas.map.roads
+    return task.router_cache.map.roads
 
 
 def test_a_corridor_gives_nearly_the_update_of_the_whole_map(device, region):
@@ -59,7 +59,7 @@ def test_a_corridor_gives_nearly_the_update_of_the_whole_map(device, region):
         region, Config(perturbations=0, feature_outer_loops=1), Crowd(1000, 99, 0.02)
     )
     trips = cut_trips(simulate_people(region, PERSON)["0"], region.roads)
-    whole, part = RouteGradient(Atlas(region), trips), tracks.task()
+    whole, part = RouteGradient(RouterCache(region), trips), tracks.task()
     assert len(roads_of(part).segments.way_id) < 1.05 * MOST_SEGMENTS
     assert len(region.roads.segments.way_id) > 2 * MOST_SEGMENTS
     for has_streets in (False, True):
@@ -76,15 +76,15 @@ def test_a_corridor_is_not_stored_and_goes_with_its_tracks(device, region):
         return {file: file.read_bytes() for file in files if "derived" not in file.parts}
 
     home, tracks = device
-    assert tracks.task().atlas is tracks.public_atlas
+    assert tracks.task().router_cache is tracks.public_routers
     before, fixes = stored(), simulate_tracks(region, PERSON)
     fixes.to_parquet(home.tracks / "a.parquet")
-    assert tracks.task().atlas is not tracks.public_atlas
+    assert tracks.task().router_cache is not tracks.public_routers
     trips = cut_trips(simulate_people(region, PERSON)["0"], region.roads)
     assert (home.reading().trips, home.reading().problems) == (trips.size, [])
     assert stored() == before
     home.exclude(Exclusions(places=(Place(lat=45.15, lon=-29.8, radius_m=50_000),)))
-    assert tracks.task().atlas is tracks.public_atlas
+    assert tracks.task().router_cache is tracks.public_routers
     assert (home.reading().trips, home.reading().problems) == (0, [])
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from flwr.app import ConfigRecord, Message, RecordDict
 
-from secure_sum_rounds import identity
-from trodden import messages
+from support.secure_sum_rounds import identity
+from support.vector_rounds import LENGTH, Fixed, federation, plan, random_vectors, text
 from trodden.errors import ProtocolError
+from trodden.federated import messages
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.mechanism import CLIP
 from trodden.privacy.roster import sign_roster
@@ -16,7 +17,6 @@ from trodden.privacy.secure_sum import draw_terms
 from trodden.privacy.stream import RandomStream
 from trodden_client.device import Device, Identity, Limits, Shortcuts
 from trodden_client.ledger import Ledger, ledgers_in_memory
-from vector_rounds import LENGTH, Fixed, federation, plan, random_vectors, text
 
 COHORT = Cohort(size=10, dropouts=1, colluders=1)
 MASKED = {
@@ -142,7 +142,7 @@ def test_the_app_keeps_exception_text_from_the_server(monkeypatch):
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
-        ("trodden_client.node, trodden_client.worker", "torch"),
+        ("trodden_client.node, trodden_client.transport.worker", "torch"),
         ("trodden.run, trodden_cli.main, trodden_server.report", "torch"),
     ],
 )

@@ -3,7 +3,7 @@ import time
 import numpy as np
 import pytest
 
-from small_maps import START_S, along, fixes, lat_lon
+from support.small_maps import START_S, along, fixes, lat_lon
 from trodden.privacy.accounting import epsilon_of, rho_of
 from trodden_client.exclusions import Dates, Exclusions, Place
 from trodden_client.home import DEFAULT_LIFETIME_RHO, LIFETIME_DELTA

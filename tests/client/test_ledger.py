@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from support.vector_rounds import plan
 from trodden.errors import InputError, ProtocolError
 from trodden_client.ledger import Ledger, begin_ledger
-from vector_rounds import plan
 
 HERE = Path(__file__).parent
 ENVIRONMENT = {"PYTHONPATH": str(HERE.parent), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 RACER = """
 import sys
 from pathlib import Path
-from vector_rounds import plan
+from support.vector_rounds import plan
 from trodden.errors import ProtocolError
 from trodden_client.ledger import Ledger
 print("ready", flush=True)

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from small_maps import STREET, along, build, grid, lat_lon
-from trodden.costs.values import starting_costs
+from support.small_maps import STREET, along, build, grid, lat_lon
+from trodden.irl.costs import starting_costs
 from trodden.roads.snapping import snap
 from trodden.roads.sphere import to_space
-from trodden_client.mirror import LONGEST_STRETCH, Mirror
+from trodden_client.irl.mirror_score import LONGEST_STRETCH, MirrorScorer
 from trodden_client.tracks.legs import steps_m
 from trodden_client.tracks.trips import Trips
 
@@ -23,7 +23,7 @@ def score(compiled, points, origin, destination, radius_m=30.0):
     roads, trips = compiled.roads, one_trip(points, 1.0 * radius_m)
     ends = (snap(roads, in_space([end]), roads.edges.can_arrive) for end in (origin, destination))
     routes = compiled.router(starting_costs(roads)).between(*ends)
-    return Mirror(roads, trips).scores(routes, np.zeros(1, np.int64))[0]
+    return MirrorScorer(roads, trips).scores(routes, np.zeros(1, np.int64))[0]
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +76,6 @@ def test_a_route_much_longer_than_the_trip_loses_in_proportion(streets):
 def test_a_via_is_on_the_side_of_the_road_that_runs_the_trips_way(streets):
     roads, track = streets.roads, along([(1200, 5), (0, 5)], 100)
     trips = one_trip(track)
-    via = Mirror(roads, trips).vias(0.4)
+    via = MirrorScorer(roads, trips).vias(0.4)
     assert via.distance_m == pytest.approx([5], abs=0.1)
     assert not roads.edges.forward[via.edge[0]]  # The grid's ways run east.

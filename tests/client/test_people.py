@@ -7,7 +7,7 @@ import pytest
 from trodden.errors import InputError
 from trodden_client.tracks import people
 from trodden_client.tracks.people import collect, read_people
-from trodden_client.tracks.recording import Outcome
+from trodden_client.tracks.recording import ReadOutcome
 
 TABLE = "user,lat,lon\nana,41.15,-8.61\nana,41.16,-8.62\n"
 POINTS = '<trkpt lat="41.15" lon="-8.61"/><trkpt lat="41.16" lon="-8.62"/>'
@@ -91,9 +91,9 @@ def test_a_bad_file_is_noted_and_its_owner_is_still_a_person(tmp_path, caplog):
     assert counts(read_people(tmp_path, "file")) == [2, 0, 0]
     assert "b.gpx" in caplog.text
     assert collect(tmp_path, "file").files == {
-        Outcome.READ: 1,
-        Outcome.UNREADABLE: 1,
-        Outcome.NO_TRACK: 1,
+        ReadOutcome.READ: 1,
+        ReadOutcome.UNREADABLE: 1,
+        ReadOutcome.NO_TRACK: 1,
     }
 
 

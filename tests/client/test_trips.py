@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from small_maps import (
+from support.small_maps import (
     START_S,
     STREET,
     along,
@@ -17,13 +17,13 @@ from small_maps import (
     osm_elements,
     osm_text,
 )
-from trodden.costs.values import starting_costs
+from trodden.irl.costs import starting_costs
 from trodden.maps import open_map
 from trodden.roads.profile import load_profile
 from trodden.roads.snapping import Snaps, snap
 from trodden.roads.sphere import to_degrees, to_space
 from trodden.routing.alternatives import through
-from trodden_client.mirror import Mirror
+from trodden_client.irl.mirror_score import MirrorScorer
 from trodden_client.tracks.drops import Drop
 from trodden_client.tracks.fixes import Fixes, Mode, concatenate, make_fixes
 from trodden_client.tracks.trips import cut_trips, cut_trips_of_each
@@ -66,7 +66,7 @@ def score_via(compiled, found, via=None):
         route = through(
             router, origin, Snaps(np.arange(2), *(c[:1] for c in near[1:])), destination
         )
-    return Mirror(roads, trips).scores(route, np.zeros(1, np.int64))[0]
+    return MirrorScorer(roads, trips).scores(route, np.zeros(1, np.int64))[0]
 
 
 @pytest.mark.parametrize(

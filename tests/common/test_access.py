@@ -2,10 +2,10 @@
 
 import pytest
 
-from small_maps import STREET, build, route
+from support.small_maps import STREET, build, route
 from trodden.errors import InputError
+from trodden.roads.osm.tags import travel_both_ways
 from trodden.roads.profile import load_profile
-from trodden.roads.tags import travel_both_ways
 
 NODES = {1: (0, 0), 2: (200, 0), 3: (400, 0), 4: (0, 9e4), 5: (400, 9e4), 6: (-99, 0), 7: (499, 0)}
 OTHER_WAYS = {2: ([1, 4, 5, 3], STREET), 3: ([6, 1], STREET), 4: ([3, 7], STREET)}

@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from trodden import archives
-from trodden.costs.values import starting_costs
 from trodden.errors import InputError
+from trodden.io import archives
+from trodden.irl.costs import starting_costs
 from trodden.maps import Map
 from trodden.roads.pairs import random_pairs
 

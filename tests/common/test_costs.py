@@ -3,12 +3,12 @@ import pytest
 import torch
 from scipy.special import logsumexp, softmax
 
-from trodden.costs.contexts import Contexts
-from trodden.costs.model import LARGEST_EXPONENT, CostModel
-from trodden.costs.objective import Choices
-from trodden.costs.preferences import describe
-from trodden.costs.streets import all_street_terms, way_keys
-from trodden.costs.values import Costs, starting_costs
+from trodden.irl.contexts import Contexts
+from trodden.irl.cost_model import LARGEST_EXPONENT, LogLinearCostModel
+from trodden.irl.costs import Costs, starting_costs
+from trodden.irl.objective import ChoiceSets
+from trodden.irl.preferences import describe
+from trodden.irl.street_terms import all_street_terms, way_keys
 from trodden.roads.pairs import random_pairs
 from trodden.routing.alternatives import distinct, perturbed_routers
 
@@ -63,14 +63,14 @@ def test_the_gradient_equals_finite_differences(town, problem, sharpness):
             total += sharp or chance @ scores[trip]
         return total
 
-    choices = Choices(alternatives, rains, 2)
-    model = CostModel(roads, Contexts(conditions=("rain",)), streets)
+    choices = ChoiceSets(alternatives, rains, 2)
+    model = LogLinearCostModel(roads, Contexts(conditions=("rain",)), streets)
     here = model.linearise(weights, choices.edges, choices.turns)
-    slopes = choices.slopes(choices.cost_s(here.costs), scores, 0.05, sharpness)
+    in_route_costs = choices.gradient(choices.cost_s(here.costs), scores, 0.05, sharpness)
     expected = differences(objective, weights)
     for part in np.split(expected, [count, 2 * count]):
         assert np.count_nonzero(np.abs(part) > 0.01) > 10
-    assert here.gradient(choices.on_parts(slopes)) == pytest.approx(expected, abs=2e-4)
+    assert here.gradient(choices.on_parts(in_route_costs)) == pytest.approx(expected, abs=2e-4)
 
 
 @pytest.mark.parametrize("spread", [0.2, 3.0])
@@ -105,7 +105,7 @@ def test_costs_and_gradients_equal_autograds_with_exponents_clamped_or_not(town,
     ]
     (gradient,) = torch.autograd.grad(expected, weights, in_costs)
 
-    model = CostModel(roads, contexts, streets)
+    model = LogLinearCostModel(roads, contexts, streets)
     here = model.linearise(given, *(np.arange(len(each)) for each in expected))
     whole = zip(*model.costs_by_context(given), strict=True)
     for flat, rows, cost in zip(here.costs, whole, expected, strict=True):
@@ -126,7 +126,7 @@ def test_the_fisher_matrix_is_the_covariance_of_the_rates_of_log_cost(town, prob
     expected = np.mean(
         [np.cov(rates[:, t], aweights=softmax(-logs[t] / 0.1), bias=True) for t in trips], 0
     )
-    choices, model = Choices(alternatives), CostModel(town.roads)
+    choices, model = ChoiceSets(alternatives), LogLinearCostModel(town.roads)
     parts = choices.edges, choices.turns
     on_edges, on_turns = choices.deviations(model.linearise(weights, *parts).costs, 0.1)
     of_edges, of_turns = model.jacobians(weights, *parts)
@@ -135,7 +135,7 @@ def test_the_fisher_matrix_is_the_covariance_of_the_rates_of_log_cost(town, prob
 
 
 def test_zero_weights_are_the_starting_profile_and_wild_ones_stay_bounded(town):
-    model, start = CostModel(town.roads), starting_costs(town.roads)
+    model, start = LogLinearCostModel(town.roads), starting_costs(town.roads)
     zeros = np.zeros(len(town.roads.profile.weight_names))
     for found, expected in zip(model.costs(zeros), start, strict=True):
         assert found == pytest.approx(expected, rel=1e-6)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import shapely
 
-from chosen_runs import run_on
-from small_maps import STREET, build, grid, lat_lon
+from support.chosen_runs import run_on
+from support.small_maps import STREET, build, grid, lat_lon
 from trodden.errors import InputError
 from trodden.explanation import Explainer
-from trodden.route_files import as_gpx
+from trodden.io.route_files import as_gpx
 
 # A straight street of 1,000 m, and a way round of 1,200 m.
 NODES = {1: (-100, 0), 2: (0, 0), 3: (1000, 0), 4: (1100, 0), 5: (0, 100), 6: (1000, 100)}

@@ -7,12 +7,12 @@ import osmnx as ox
 import pytest
 from shapely import LineString
 
-from trodden.costs.values import Costs
 from trodden.errors import InputError
+from trodden.irl.costs import Costs
 from trodden.maps import open_map
 from trodden.planner import Planner
-from trodden.roads import graphml
-from trodden.roads.graphs import graph_nodes, graph_ways, read_graphml
+from trodden.roads.osm import graphml
+from trodden.roads.osm.graphs import graph_nodes, graph_ways, read_graphml
 
 #  10  9---8        6 is a signal. 1-2-3 is two ways, and 3-5-6 is one-way.
 #    \ |   |        6-7-1 is drawn against its traffic, and 6-8-9-6 is a loop.

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from trodden.errors import InputError
-from trodden.roads import gtfs_feed
-from trodden.roads.gtfs import read_lines
 from trodden.roads.sphere import lengths, to_space
+from trodden.roads.transit import gtfs_feed
+from trodden.roads.transit.gtfs import read_lines
 
 DAYTIME_S = 14 * 3600
 WEEK = "service_id,monday,tuesday,wednesday,thursday,friday,saturday,sunday,start_date,end_date\n"

@@ -8,13 +8,13 @@ import rasterio
 import rasterio.warp
 from rasterio.transform import from_origin
 
-from small_maps import M_PER_DEGREE, STREET, build, grid, lat_lon, route
-from trodden.costs.learned import Model
+from support.small_maps import M_PER_DEGREE, STREET, build, grid, lat_lon, route
 from trodden.errors import InputError
+from trodden.irl.learned_model import Model
 from trodden.maps import open_map
 from trodden.planner import Planner
-from trodden.roads.elevation import heights_m
 from trodden.roads.layers import Layers
+from trodden.roads.layers.elevation import heights_m
 from trodden.roads.profile import MODES
 from trodden.roads.sphere import to_degrees
 

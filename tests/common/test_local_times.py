@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from processes import new_device, new_server
+from support.processes import new_device, new_server
 from trodden.config import Config
-from trodden.costs.conditions import read_calendar
-from trodden.costs.contexts import Contexts
-from trodden.route_pairs import read_pairs
+from trodden.io.route_pairs import read_pairs
+from trodden.irl.conditions import read_calendar
+from trodden.irl.contexts import Contexts
 from trodden.timezones import from_local
 from trodden_client.exclusions import Dates, Exclusions
-from trodden_client.own_tracks import OwnTracks
-from trodden_server.offer import describe_map, store_map
+from trodden_client.irl.own_tracks import OwnTracks
+from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_sim.population import read_fixes
 
 ZONE = "America/Los_Angeles"

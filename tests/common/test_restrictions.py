@@ -8,9 +8,9 @@ import numpy as np
 import osmium
 import pytest
 
-from small_maps import build, grid
-from trodden.costs.model import CostModel
-from trodden.costs.values import Costs
+from support.small_maps import build, grid
+from trodden.irl.cost_model import LogLinearCostModel
+from trodden.irl.costs import Costs
 from trodden.maps import open_map
 from trodden.roads.network import points_on_edges
 from trodden.roads.snapping import snap
@@ -146,7 +146,9 @@ def test_random_car_routes_on_malta_break_no_rule_under_any_weights(shared):
                 )
                 for usable in (roads.edges.can_leave, roads.edges.can_arrive)
             )
-            routes = compiled.router(CostModel(roads).costs(weights)).between(origins, destinations)
+            routes = compiled.router(LogLinearCostModel(roads).costs(weights)).between(
+                origins, destinations
+            )
             assert routes.found.mean() > 0.9
             totals += offences(roads, routes, steps, rules)
         return totals

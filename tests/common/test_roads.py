@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 
-from small_maps import STREET, build, grid, lat_lon, metres, osm_elements, osm_text, route
+from support.small_maps import STREET, build, grid, lat_lon, metres, osm_elements, osm_text, route
 from trodden import maps
 from trodden.errors import InputError
 from trodden.planner import Planner

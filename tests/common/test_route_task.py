@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from trodden import route_task
 from trodden.config import Config
 from trodden.errors import ProtocolError
-from trodden_server.learning import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from small_maps import STREET, build, grid, lat_lon, metres, route
-from trodden.costs.values import Costs, starting_costs
+from support.small_maps import STREET, build, grid, lat_lon, metres, route
 from trodden.errors import InputError
+from trodden.irl.costs import Costs, starting_costs
 from trodden.planner import Planner
 from trodden.roads.network import end_points
 from trodden.roads.pairs import random_pairs
@@ -165,16 +165,16 @@ def test_threads_give_the_same_routes_and_shapes_have_the_routes_lengths(town):
 def test_alternatives_are_the_distinct_offers_in_order(town):
     rng, costs = np.random.default_rng(0), starting_costs(town.roads)
     ends = random_pairs(town.roads, 50, rng)
-    offers = [router.between(*ends) for router in perturbed_routers(town, costs, 8, 0.3, rng)]
-    found = distinct(offers)
+    candidates = [router.between(*ends) for router in perturbed_routers(town, costs, 8, 0.3, rng)]
+    found = distinct(candidates)
 
     def path(routes, index):
         return tuple(routes.edge[routes.first[index] : routes.first[index + 1]])
 
     for pair in range(50):
         kept = [path(found.routes, index) for index in range(*found.first[pair : pair + 2])]
-        assert kept == list(dict.fromkeys(path(offer, pair) for offer in offers))
-    assert 50 < found.first[-1] < 50 * len(offers)
+        assert kept == list(dict.fromkeys(path(offer, pair) for offer in candidates))
+    assert 50 < found.first[-1] < 50 * len(candidates)
 
 
 def test_a_route_through_a_via_is_joined_up_and_costs_its_two_halves(town):

@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 from starlette.responses import Response
 
-from trodden import serving
-from trodden.serving import LARGEST_HEAD, listen, quiet_server
+from trodden.io import serving
+from trodden.io.serving import LARGEST_HEAD, listen, quiet_server
 
 
 def test_headers_after_a_chunked_body_are_bounded_too():

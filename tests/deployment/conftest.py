@@ -1,10 +1,10 @@
 import pytest
 
-from trodden_client.atlas import Atlas
-from trodden_client.own_tracks import warm_up
+from trodden_client.irl.own_tracks import warm_up
+from trodden_client.irl.router_cache import RouterCache
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _compiled_kernels(town):
     """Compiled here once, and not by every device and server that a test starts together."""
-    warm_up(Atlas(town))
+    warm_up(RouterCache(town))

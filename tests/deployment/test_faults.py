@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 
-from processes import (
+from support.processes import (
     children_of,
     is_running,
     new_device,

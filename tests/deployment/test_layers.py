@@ -3,7 +3,7 @@
 from trodden.maps import open_map
 from trodden.roads.layers import Layers
 from trodden_sim import Config, Travellers, simulate_tracks
-from trodden_sim.loopback import train_on_loopback
+from trodden_sim.runtime.loopback import train_on_loopback
 
 
 def test_a_device_trains_on_the_operators_profile_and_columns(tmp_path, town_file):

@@ -10,16 +10,16 @@ import pytest
 from flwr.app import Message
 from flwr.proto.fleet_pb2 import PullMessagesRequest
 
-from processes import new_device, new_server, wait_for
-from trodden import fleet
+from support.processes import new_device, new_server, wait_for
 from trodden.config import Config
-from trodden.enrolment import DeviceKeys, split_address
 from trodden.errors import InputError, ProtocolError
-from trodden.messages import content, fields_of
-from trodden_client.connection import ServerConnection
-from trodden_server.home import ServerHome, read_requests
-from trodden_server.link import open_link
-from trodden_server.offer import describe_map, store_map
+from trodden.federated import fleet
+from trodden.federated.enrolment import DeviceKeys, split_address
+from trodden.federated.messages import content, fields_of
+from trodden_client.transport.connection import ServerConnection
+from trodden_server.deployment.home import ServerHome, read_requests
+from trodden_server.deployment.link import open_link
+from trodden_server.deployment.map_manifest import describe_map, store_map
 
 
 @pytest.fixture

@@ -6,26 +6,27 @@ import numpy as np
 import pytest
 from flwr.app import Message
 
-from processes import new_device, new_server, started, wait_for
-from quick_lookahead import short_rehearsal
+from support.processes import new_device, new_server, started, wait_for
+from support.quick_lookahead import short_pretraining
+from support.vector_rounds import text
 from trodden.config import Config
 from trodden.errors import InputError
+from trodden.federated.messages import content, fields_of
 from trodden.lookahead import task
 from trodden.lookahead.model import LookaheadModel
-from trodden.messages import content, fields_of
 from trodden.privacy.mechanism import decode_sum
 from trodden.roads.profile import load_profile
-from trodden_client import corridor, worker
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.home import DeviceHome
+from trodden_client.irl import corridor
 from trodden_client.node import Node
-from trodden_server.deployment import train, train_job
-from trodden_server.link import open_link
+from trodden_client.transport import worker
+from trodden_server.deployment.link import open_link
+from trodden_server.deployment.map_manifest import describe_map, store_map
+from trodden_server.deployment.training import train, train_job
 from trodden_server.lookahead.app import LOOKAHEAD
-from trodden_server.offer import describe_map, store_map
 from trodden_sim import Travellers, simulate_tracks
-from trodden_sim.grid import LocalGrid
-from vector_rounds import text
+from trodden_sim.runtime.grid import LocalGrid
 
 
 def request(profile, number, **changes):
@@ -59,7 +60,7 @@ def test_a_stopped_run_resumes_follows_exclusions_and_shares_the_ledger(town, to
             home.exclude(Exclusions(places=(Place(lat=45, lon=-30, radius_m=10_000),)))
             assert not has_signal(town, grid, next(numbers))
             home.exclude(Exclusions(), clear=True)
-        with short_rehearsal(steps=20), pytest.raises(KeyboardInterrupt):
+        with short_pretraining(steps=20), pytest.raises(KeyboardInterrupt):
             train_job(LOOKAHEAD, server, out, on_round=stop)
         with pytest.raises(InputError, match="giving --task lookahead"):
             train(server, out)
@@ -103,7 +104,7 @@ def test_on_a_large_map_the_worker_computes_on_the_corridor(town, town_file, tmp
     simulate_tracks(town, Travellers(people=1, trips=2)).to_csv(home.tracks / "a.csv")
     tasks = worker._Tasks(home, store_map(home.maps, *describe_map(town_file, "car")))
     own = tasks.named(task.NAME)
-    forecasts = own._lessons(64)[0].asked
+    forecasts = own._batches(64)[0].asked
     assert (forecasts.facts[:, 1] == 0).all()  # Every fix has roads near it.
     home.exclude(Exclusions(places=(Place(lat=0, lon=0),)))
     tasks.named("road_costs")

@@ -10,9 +10,9 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from processes import started, wait_for
+from support.processes import started, wait_for
 from trodden_sim import Travellers, simulate_tracks
-from trodden_sim.loopback import free_address
+from trodden_sim.runtime.loopback import free_address
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 # Python loads this into every process, the workers too.
@@ -29,7 +29,8 @@ def note(event, arguments):
         print(event, ":".join(map(str, place[:2])), file=log)
 sys.addaudithook(note)
 with open(os.environ["SOCKET_LOG"], "a") as log:
-    print("process", "worker" if "trodden_client.worker" in sys.orig_argv else "command", file=log)
+    is_worker = "trodden_client.transport.worker" in sys.orig_argv
+    print("process", "worker" if is_worker else "command", file=log)
 """
 
 

@@ -14,22 +14,22 @@ import numpy as np
 import pytest
 from flwr.app import Message
 
-from processes import children_of, is_running, new_device, new_server, wait_for
-from trodden import fleet
+from support.processes import children_of, is_running, new_device, new_server, wait_for
+from support.vector_rounds import text
 from trodden.config import Config
-from trodden.enrolment import split_address
 from trodden.errors import InputError, ProtocolError
-from trodden.messages import content, fields_of
+from trodden.federated import fleet
+from trodden.federated.enrolment import split_address
+from trodden.federated.messages import content, fields_of
 from trodden.privacy.mechanism import CLIP, decode_sum
 from trodden.route_task import NAME, vector_length
-from trodden_client.connection import ServerConnection
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.node import Node
-from trodden_server.learning import Crowd, RouteLearning
-from trodden_server.link import open_link
-from trodden_server.offer import describe_map, store_map
+from trodden_client.transport.connection import ServerConnection
+from trodden_server.deployment.link import open_link
+from trodden_server.deployment.map_manifest import describe_map, store_map
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
 from trodden_sim import Travellers, simulate_tracks
-from vector_rounds import text
 
 # An owner this generous accepts so little noise that a test can read the vector.
 GENEROUS = {"lifetime_rho": 1e9}

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from processes import new_device, new_server
+from support.processes import new_device, new_server
 from trodden.config import Config, validated
 from trodden.errors import InputError, ProtocolError
 from trodden.privacy.accounting import epsilon_of
 from trodden.run import Run
-from trodden_server.deployment import train
-from trodden_server.link_state import LinkGrid
-from trodden_server.settings import ServerSettings
+from trodden_server.deployment.link_state import LinkGrid
+from trodden_server.deployment.settings import ServerSettings
+from trodden_server.deployment.training import train
 
 
 def test_a_run_that_keeps_failing_stops_and_can_be_finished_or_given_up(

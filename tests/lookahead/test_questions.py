@@ -7,19 +7,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyproj import Geod
 
-from quick_lookahead import one_person, rows_of
+from support.quick_lookahead import one_person, rows_of
 from trodden.errors import ProtocolError
 from trodden.lookahead import task
-from trodden.lookahead.lessons import hide_stretches
+from trodden.lookahead.batches import hide_stretches
 from trodden.lookahead.motion import Frames
-from trodden.lookahead.network import EMBEDDING, Answers, Network
+from trodden.lookahead.network import EMBEDDING, Network, Predictions
 from trodden.lookahead.questions import ask_bridges, ask_forecasts
 from trodden.lookahead.traffic import WAYS, Traffic
 from trodden.roads.network import points_on_edges
 from trodden.roads.profile import load_profile
 from trodden.roads.snapping import is_near_road
 from trodden.roads.sphere import EARTH_RADIUS_M, displace, lengths, to_space
-from trodden_client.personal.lookahead.gradient import Classroom, LookaheadGradient
+from trodden_client.personal.lookahead.gradient import LookaheadGradient, SharedNetwork
 from trodden_client.personal.lookahead.predictor import Regions
 from trodden_client.personal.lookahead.runs import all_runs, travelling_runs
 from trodden_client.tracks.fixes import Mode, concatenate, make_fixes
@@ -104,7 +104,7 @@ def test_ways_keep_to_the_roads_and_divide_at_a_fork_as_its_flows_do(town):
 def test_the_loss_is_least_for_a_region_that_holds_nine_in_ten():
     truth = torch.from_numpy(np.random.default_rng(0).standard_t(3, (4000, 2)) * [1.0, 0.25])
     log_radii = torch.zeros(2, requires_grad=True)
-    answers = Answers(torch.zeros_like(truth), log_radii)
+    answers = Predictions(torch.zeros_like(truth), log_radii)
     optimiser = torch.optim.SGD([log_radii], 2.0)
     for _ in range(150):
         optimiser.zero_grad()
@@ -137,7 +137,7 @@ def test_an_update_is_the_slope_of_the_loss_along_the_directions_asked_for(town,
             total += float((moved.distance(each.truth) + resized.loss(each.truth)).double().sum())
         return total / kinds[0].size
 
-    own = LookaheadGradient(Classroom(traffic), motion)
+    own = LookaheadGradient(SharedNetwork(traffic), motion)
     update = task.unpack(own.update(broadcast(town.roads.profile, weights, directions)))
     slopes = [(loss(weights + d / 10) - loss(weights - d / 10)) * 5 for d in directions.T[:6]]
     assert update.directions[:6] == pytest.approx(slopes, abs=0.02 * np.abs(slopes).max())
@@ -149,7 +149,7 @@ def test_an_update_is_the_slope_of_the_loss_along_the_directions_asked_for(town,
 @pytest.mark.parametrize("count", [0, 1, 2, 3])
 def test_a_person_with_hardly_any_fixes_gives_a_vector_like_any_other(town, traffic, count):
     motion = all_runs(one_person(town, interval_s=60).take(slice(count))).motion
-    vector = LookaheadGradient(Classroom(traffic), motion).update(broadcast(town.roads.profile))
+    vector = LookaheadGradient(SharedNetwork(traffic), motion).update(broadcast(town.roads.profile))
     assert vector.shape == (task.LENGTH,)
     assert np.linalg.norm(vector) <= 1
     assert vector.any() == (count > 1)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pyproj import Geod
 
-from quick_lookahead import PEOPLE, one_person, short_rehearsal, trained_model
+from support.quick_lookahead import PEOPLE, one_person, short_pretraining, trained_model
 from trodden.config import Config
 from trodden.errors import InputError
 from trodden.lookahead.model import LookaheadModel
@@ -17,7 +17,7 @@ from trodden_client.personal.lookahead.stream import LookaheadStream
 from trodden_server.lookahead import app
 from trodden_sim import Travellers, simulate_tracks
 from trodden_sim.lookahead import LookaheadSimulation, evaluate_lookahead
-from trodden_sim.travellers import simulate_people
+from trodden_sim.synthetic.travellers import simulate_people
 
 EARTH = Geod(ellps="WGS84")
 
@@ -112,13 +112,13 @@ def test_a_private_run_is_the_same_when_it_is_interrupted(town, tmp_path, monkey
         step(learning, mean)
         raise KeyboardInterrupt
 
-    with short_rehearsal(steps=20):
+    with short_pretraining(steps=20):
         whole = training.train().model
         with monkeypatch.context() as patched:
             patched.setattr(app.LookaheadLearning, "step", step_and_stop)
             with pytest.raises(KeyboardInterrupt):
                 training.train(out=out)
-    monkeypatch.delattr(app, "rehearse")
+    monkeypatch.delattr(app, "pretrain")
     training.train(out=out)
     resumed = LookaheadModel.open(out)
     assert (resumed.rounds, resumed.privacy) == (whole.rounds, whole.privacy)

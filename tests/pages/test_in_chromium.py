@@ -8,19 +8,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from browser import AT_REST, CHROMIUM, DESKTOP, PHONE, chromium, opened, pixels
-from chosen_runs import PRIVATE, run_on
-from route_service import serving
-from small_maps import STREET, along, build, fixes, grid
-from trodden.costs.contexts import Calendar, Contexts
+from support.browser import AT_REST, CHROMIUM, DESKTOP, PHONE, chromium, opened, pixels
+from support.chosen_runs import PRIVATE, run_on
+from support.route_service import serving
+from support.small_maps import STREET, along, build, fixes, grid
+from trodden.irl.contexts import Calendar, Contexts
 from trodden.privacy.report import RoundSpend
 from trodden.run import Round
 from trodden_client.tracks.people import collect
 from trodden_client.tracks.survey import survey
 from trodden_client.tracks.trips import cut_trips
 from trodden_server.report import report_page
-from trodden_sim.evaluation import evaluate_trips
-from trodden_sim.trips_page import trips_page
+from trodden_sim.evaluation.estimates import evaluate_trips
+from trodden_sim.evaluation.trips_page import trips_page
 
 pytestmark = pytest.mark.skipif(
     not (CHROMIUM or os.environ.get("CI")), reason="install Chromium, or set CHROMIUM to its path"

@@ -4,14 +4,14 @@ from flwr.app import Message
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.vector_rounds import LENGTH, federation, random_vectors
 from trodden.config import Config
 from trodden.errors import ProtocolError
-from trodden.messages import content
+from trodden.federated.messages import content
 from trodden.privacy.accounting import epsilon_of
-from trodden_server.accounts import Accounts
-from trodden_server.privacy_report import privacy_report
-from trodden_sim.grid import LocalGrid
-from vector_rounds import LENGTH, federation, random_vectors
+from trodden_server.federated.accounts import Accounts
+from trodden_server.federated.privacy_report import privacy_report
+from trodden_sim.runtime.grid import LocalGrid
 
 STAGES = "advertise", "share", "mask", "unmask"
 

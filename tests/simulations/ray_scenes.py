@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from processes import children_of, is_running, wait_for
+from support.processes import children_of, is_running, wait_for
+from trodden.federated.messages import Stage
 from trodden.maps import open_map
-from trodden.messages import Stage
 from trodden_sim import Config, OnRay, Simulation, Travellers
-from trodden_sim.ray_cluster import quiet_home
-from trodden_sim.ray_grid import RayGrid
-from trodden_sim.travellers import simulate_people
+from trodden_sim.runtime.ray_cluster import quiet_home
+from trodden_sim.runtime.ray_grid import RayGrid
+from trodden_sim.synthetic.travellers import simulate_people
 
 
 def family(pid):

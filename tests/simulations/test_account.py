@@ -7,7 +7,7 @@ import pytest
 from dp_accounting import ZCDpEvent
 from dp_accounting.rdp import RdpAccountant
 
-from overpass_server import overpass_server
+from support.overpass_server import overpass_server
 from trodden.errors import InputError
 from trodden_sim import Config, Travellers, simulate, simulate_tracks, write_town
 from trodden_sim.account import account_file

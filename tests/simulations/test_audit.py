@@ -6,7 +6,7 @@ import pytest
 from dp_accounting import get_epsilon_gaussian
 from typer.testing import CliRunner
 
-from planted_faults import FAULTS, half_the_noise
+from support.planted_faults import FAULTS, half_the_noise
 from trodden.config import Config
 from trodden_cli.main import app
 from trodden_sim.audit import run_audit

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chosen_runs import run_on
+from support.chosen_runs import run_on
 from trodden.config import load_config
 from trodden.errors import InputError
 from trodden.maps import open_map
@@ -75,8 +75,8 @@ def test_memory_does_not_grow_with_the_routes_of_many_pairs(
     town, tmp_path, monkeypatch, in_process
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("trodden.route_pairs.usable_cores", lambda: 1)
-    monkeypatch.setattr("trodden.route_pairs.PAIRS_PER_THREAD", 100)
+    monkeypatch.setattr("trodden.io.route_pairs.usable_cores", lambda: 1)
+    monkeypatch.setattr("trodden.io.route_pairs.PAIRS_PER_THREAD", 100)
     run_on(town).save("run")
     places = np.random.default_rng(0).uniform([45, -30] * 2, [45.02, -29.97] * 2, (3000, 4))
     peaks = []

@@ -8,22 +8,22 @@ import osmium
 import pandas as pd
 import pytest
 
-from trodden.costs.conditions import read_calendar
-from trodden.costs.contexts import Contexts
-from trodden.costs.learned import Model
-from trodden.costs.streets import all_street_terms, way_keys
-from trodden.costs.values import starting_costs
 from trodden.errors import InputError
+from trodden.io.route_pairs import read_pairs
+from trodden.irl.conditions import read_calendar
+from trodden.irl.contexts import Contexts
+from trodden.irl.costs import starting_costs
+from trodden.irl.learned_model import Model
+from trodden.irl.street_terms import all_street_terms, way_keys
 from trodden.maps import open_map
 from trodden.privacy.accounting import epsilon_of
 from trodden.roads.layers import Layers
-from trodden.route_pairs import read_pairs
 from trodden.route_task import read_broadcast
 from trodden.run import Run
-from trodden_server.budget_statement import state_budget
-from trodden_server.learning import Crowd, RouteLearning
-from trodden_server.margins import Step, feature_errors
-from trodden_server.shrinkage import ShrunkSum
+from trodden_server.irl.james_stein import JamesSteinEstimator
+from trodden_server.irl.margins import Step, feature_errors
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.report.budget_statement import state_budget
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks, write_town
 
 QUICK = {"rounds": 14, "feature_outer_loops": 2}
@@ -84,7 +84,7 @@ def test_an_edited_map_keeps_what_was_learned_for_the_ways_that_remain(
 
 def test_a_sum_of_noise_shrinks_away_and_a_sum_of_signal_stays():
     rng, signal = np.random.default_rng(0), np.full(400, 0.04)
-    empty, full = ShrunkSum(400), ShrunkSum(400)
+    empty, full = JamesSteinEstimator(400), JamesSteinEstimator(400)
     for noise in rng.normal(0, 0.05, (16, 400)):
         empty.add(noise, 0.05, 1.0)
         full.add(signal + noise, 0.05, 1.0)
@@ -225,7 +225,7 @@ def test_a_new_city_starts_from_others_leaves_them_alone_and_reports_their_priva
 
 def test_what_chance_explains_among_few_trips_shrinks_away_without_any_noise():
     chance, signal = np.random.default_rng(0).normal(0, 0.002, 400), np.full(400, 0.01)
-    empty, full = (ShrunkSum(400, sampling=400 * 0.002**2) for _ in range(2))
+    empty, full = (JamesSteinEstimator(400, sampling=400 * 0.002**2) for _ in range(2))
     for _ in range(8):
         empty.add(chance, 0, 1.0)
         full.add(signal + chance, 0, 1.0)

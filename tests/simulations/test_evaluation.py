@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks
-from trodden_sim.evaluation import _group
+from trodden_sim.evaluation.estimates import _group
 
 
 def test_cover_agrees_with_the_independent_scorer(town, shared):

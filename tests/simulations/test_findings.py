@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chosen_runs import run_on
+from support.chosen_runs import run_on
 from trodden.findings import NOTHING_LEARNED, UNCLEAR, Findings
 from trodden.maps import open_map
 from trodden.route_task import vector_length
-from trodden_cli.summary import print_run
-from trodden_server.learning import Crowd, RouteLearning
+from trodden_cli.training.summary import print_run
+from trodden_server.federated.strategy import Mean
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
 from trodden_server.report import report_page
-from trodden_server.strategy import Mean
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks, write_town
 
 

@@ -18,7 +18,7 @@ from trodden.config import load_config
 from trodden.errors import InputError
 from trodden.run import Run
 from trodden_sim import TooFewPeopleWarning, Travellers, flower_app, simulate, simulate_tracks
-from trodden_sim.grid import LocalGrid
+from trodden_sim.runtime.grid import LocalGrid
 
 FOLDER = Path(__file__).parents[2] / "simulations" / "flower-app"
 APP = tomllib.loads((FOLDER / "pyproject.toml").read_text())["tool"]["flwr"]["app"]

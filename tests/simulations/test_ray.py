@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from trodden.errors import InputError
-from trodden_sim import OnRay, engines
-from trodden_sim.loopback import free_address
-from trodden_sim.ray_cluster import connected
+from trodden_sim import OnRay
+from trodden_sim.runtime import engines
+from trodden_sim.runtime.loopback import free_address
+from trodden_sim.runtime.ray_cluster import connected
 
 HERE = Path(__file__).parent
 # With processes of its own too, so that none of Ray's can outlive the test.

@@ -5,18 +5,18 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from trodden.arrays import adjacency
-from trodden.costs.values import starting_costs
+from trodden.irl.costs import starting_costs
 from trodden.maps import open_map
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import lengths, to_space
 from trodden.routing import alternatives
-from trodden_cli.generate import generate
-from trodden_client.atlas import Atlas
-from trodden_client.gradient import RouteGradient
+from trodden_cli.training.generate import generate
+from trodden_client.irl.gradient import RouteGradient
+from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.trips import cut_trips
-from trodden_server.learning import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
 from trodden_sim import Config, Travellers, simulate_tracks, write_region
-from trodden_sim.travellers import simulate_people
+from trodden_sim.synthetic.travellers import simulate_people
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +51,9 @@ def test_a_map_with_no_room_for_all_perturbations_trains_with_two(town, monkeypa
     monkeypatch.setattr(alternatives, "MOST_PERTURBED_LINKS", len(town.hierarchy.link_head))
     parameters = RouteLearning(town, Config(), Crowd(1000, 100, 1.0)).parameters()
     trips = cut_trips(simulate_people(town, Travellers(people=1))["0"], town.roads)
-    atlas = Atlas(town)
-    assert np.linalg.norm(RouteGradient(atlas, trips).update(parameters)) == pytest.approx(1)
-    assert len(atlas.view(parameters)[1].routers) == 3
+    router_cache = RouterCache(town)
+    assert np.linalg.norm(RouteGradient(router_cache, trips).update(parameters)) == pytest.approx(1)
+    assert len(router_cache.view(parameters)[1].routers) == 3
 
 
 def test_the_command_writes_a_region_with_long_trips(tmp_path):

@@ -7,13 +7,13 @@ from contextlib import closing, suppress
 
 import pytest
 
-from processes import started, wait_for
+from support.processes import started, wait_for
 from trodden.errors import InputError
 from trodden.run import Run
 from trodden_client.ledger import Ledger
-from trodden_server import learning
+from trodden_server.irl import outer_loop
 from trodden_sim import Config, Simulation, Travellers, simulate_tracks, simulation
-from trodden_sim.travellers import simulate_people
+from trodden_sim.synthetic.travellers import simulate_people
 
 PEOPLE = 60
 # Each round asks a drawn half of the people, and the last two learn street terms.
@@ -45,9 +45,9 @@ def test_a_seeded_run_is_the_same_however_often_it_is_interrupted(
     town, people, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(
-        learning, "MOST_CHANCE", 1
+        outer_loop, "MOST_CHANCE", 1
     )  # Street terms are kept, though chance made them.
-    monkeypatch.setattr(learning, "FEW_PEOPLE", 0)
+    monkeypatch.setattr(outer_loop, "FEW_PEOPLE", 0)
     training, out = Simulation(town, people, Config(**SETTINGS, dropout=0.03)), tmp_path / "run"
     whole = training.train().run
     assert whole.model.streets

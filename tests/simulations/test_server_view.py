@@ -7,14 +7,14 @@ from flwr.common.serde import message_to_proto
 from trodden.config import Config
 from trodden.privacy.schedule import plan_schedule
 from trodden.route_task import NAME, vector_length
-from trodden_client.atlas import Atlas
-from trodden_client.gradient import RouteGradient
+from trodden_client.irl.gradient import RouteGradient
+from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.people import read_people
 from trodden_client.tracks.trips import cut_trips
-from trodden_server.learning import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
 from trodden_sim import Travellers, simulate_tracks
-from trodden_sim.federation import Federation
-from trodden_sim.grid import LocalGrid
+from trodden_sim.runtime.federation import Federation
+from trodden_sim.runtime.grid import LocalGrid
 
 
 class FromFile:
@@ -22,15 +22,15 @@ class FromFile:
 
     name = NAME
 
-    def __init__(self, atlas, path):
-        self.atlas, self.path, self.outcome = atlas, path, "failed"
+    def __init__(self, router_cache, path):
+        self.router_cache, self.path, self.outcome = router_cache, path, "failed"
 
     def check(self, parameters):
-        return vector_length(self.atlas.map.roads.profile)
+        return vector_length(self.router_cache.map.roads.profile)
 
     def update(self, parameters):
-        trips = cut_trips(read_people(self.path, "all")["/"], self.atlas.map.roads)
-        vector = RouteGradient(self.atlas, trips).update(parameters)
+        trips = cut_trips(read_people(self.path, "all")["/"], self.router_cache.map.roads)
+        vector = RouteGradient(self.router_cache, trips).update(parameters)
         self.outcome = round(float(np.linalg.norm(vector)), 6)
         return vector
 
@@ -42,8 +42,10 @@ def test_no_trips_many_trips_and_a_corrupt_file_look_alike(town, tmp_path, setti
     )
     simulate_tracks(town, Travellers(people=1, trips=300)).to_csv(tmp_path / "many.csv")
     (tmp_path / "corrupt.gpx").write_bytes(b"<gpx><trk><trkpt lat='45.0\xff")
-    atlas, config = Atlas(town), Config(**settings)
-    tasks = [FromFile(atlas, tmp_path / name) for name in ("none.gpx", "many.csv", "corrupt.gpx")]
+    router_cache, config = RouterCache(town), Config(**settings)
+    tasks = [
+        FromFile(router_cache, tmp_path / name) for name in ("none.gpx", "many.csv", "corrupt.gpx")
+    ]
     group = Federation(tasks, config, plan_schedule(config, 3, tasks[0].check(b"")))
     received = {node: [] for node in group.devices}
 

@@ -9,12 +9,12 @@ import pytest
 
 from trodden.maps import open_map
 from trodden.run import Run
-from trodden_client.connection import ServerConnection
 from trodden_client.home import DeviceHome
-from trodden_server.home import ServerHome
-from trodden_server.link import open_link
-from trodden_server.offer import describe_map, store_map
-from trodden_sim.loopback import free_address
+from trodden_client.transport.connection import ServerConnection
+from trodden_server.deployment.home import ServerHome
+from trodden_server.deployment.link import open_link
+from trodden_server.deployment.map_manifest import describe_map, store_map
+from trodden_sim.runtime.loopback import free_address
 
 HERE = Path(__file__).parent
 with tarfile.open(HERE / "3ba2bde.tar.xz") as release:

@@ -13,11 +13,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pandas as pd
+from trodden_server.home import ServerHome
 
 from trodden.run import Run
 from trodden_client.personal.tastes.person import Tastes
 from trodden_server.deployment import train
-from trodden_server.home import ServerHome
 
 TRODDEN = [sys.executable, "-m", "trodden_cli"]
 MAP, PAIR = "--map town/town.osm.pbf", "--from 45.002,-29.998 --to 45.008,-29.988"

@@ -56,7 +56,7 @@ def main_area(fixes: Fixes) -> Box | None:
 def check_map_is_public(compiled: Map, people: Collection[Fixes]) -> None:
     """Refuse a map that was fetched for these tracks, when they passed for one person's."""
     if compiled.source:
-        from trodden.roads.overpass import fetched_box
+        from trodden.roads.osm.overpass import fetched_box
 
         if (box := fetched_box(compiled.source)) and box == main_area(concatenate([*people])):
             raise InputError(

@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 
 import trodden
-from trodden.archives import read_arrays
 from trodden.arrays import offsets
 from trodden.errors import DiskError, InputError
-from trodden.files import source_digest, write_private
-from trodden.outputs import check_outside_runs
+from trodden.io.archives import read_arrays
+from trodden.io.files import source_digest, write_private
+from trodden.io.outputs import check_outside_runs
 from trodden_client.tracks.fixes import Fixes, make_fixes
-from trodden_client.tracks.recording import Outcome, Recording
+from trodden_client.tracks.recording import ReadOutcome, Recording
 
 _SUFFIX = ".fixes.npz"
 
@@ -43,7 +43,7 @@ class TrackCache:
         self._folder = folder
         # Other paths' entries can share the folder, and must not be pruned with this one's.
         self._prefix = hashlib.sha256(bytes(tracks.resolve())).hexdigest()[:16]
-        readers = Path(__file__).parent, Path(trodden.__file__).parent / "tables"
+        readers = Path(__file__).parent, Path(trodden.__file__).parent / "io" / "tables"
         code = [file for folder in readers for file in folder.rglob("*.py")]
         self._salt = source_digest(code), options
         self._used: set[Path] = set()
@@ -86,6 +86,6 @@ def _load(entry: Path) -> list[Recording]:
     facts = json.loads(archive["facts"].item())
     parts = (fixes.take(slice(first[row], first[row + 1])) for row in range(len(first) - 1))
     return [
-        Recording(tuple(member), Outcome(outcome), {user: next(parts) for user in users}, *rest)
+        Recording(tuple(member), ReadOutcome(outcome), {user: next(parts) for user in users}, *rest)
         for member, outcome, users, *rest in facts
     ]

@@ -14,7 +14,7 @@ from trodden.config import PersonPer
 from trodden.errors import InputError
 from trodden_client.tracks.cache import TrackCache
 from trodden_client.tracks.fixes import Fixes, concatenate
-from trodden_client.tracks.recording import Outcome, Recording
+from trodden_client.tracks.recording import ReadOutcome, Recording
 from trodden_client.tracks.sources import SUFFIXES, read_frame, read_recordings, track_files
 
 _NOTES_LOGGED = 10
@@ -26,7 +26,7 @@ class Collection:
     """Each person's fixes by name, and what became of the files."""
 
     people: dict[str, Fixes]
-    files: Counter[Outcome]
+    files: Counter[ReadOutcome]
     notes: list[str]
     names_everyone: bool  # False if some fixes were given an owner by `otherwise`
 
@@ -76,23 +76,23 @@ def collect(
     files that name none, where no privacy rests on it. `cache` is a folder for parsed files.
     """
     owners, notes = _Owners(person_per, otherwise), []
-    files: Counter[Outcome] = Counter()
+    files: Counter[ReadOutcome] = Counter()
     others: list[str] = []
     for file, recording in _recordings(path, columns, not person_per, cache):
         files[recording.outcome] += 1
-        if recording.outcome is Outcome.OTHER:
+        if recording.outcome is ReadOutcome.OTHER:
             others = others or [recording.note]
             continue
         # Passing over a table of many people would let one person's row remove everyone's trips.
         may_be_shared = not person_per or (recording.is_shared and person_per != "all")
-        if recording.outcome is Outcome.UNREADABLE and may_be_shared and not otherwise:
+        if recording.outcome is ReadOutcome.UNREADABLE and may_be_shared and not otherwise:
             raise InputError(recording.note)
         notes += [recording.note] if recording.note else []
         users = recording.users or ({None: concatenate([])} if person_per else {})
         owners.add(
             file.joinpath(*recording.member), _place(path, file, recording, person_per), users
         )
-    if files[Outcome.OTHER] == files.total():
+    if files[ReadOutcome.OTHER] == files.total():
         notes = others
     return Collection(owners.people(), files, notes, owners.names_everyone)
 
@@ -109,7 +109,7 @@ def _recordings(
         # Running out of memory, or a fault in a library, costs this file alone and is not cached.
         except Exception as error:
             note = f"{file} cannot be read ({type(error).__name__}). Split it or export it again."
-            yield file, Recording((), Outcome.UNREADABLE, {}, note, is_shared=True)
+            yield file, Recording((), ReadOutcome.UNREADABLE, {}, note, is_shared=True)
     if cache:
         cache.prune()
 

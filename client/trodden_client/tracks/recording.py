@@ -6,7 +6,7 @@ from typing import NamedTuple
 from trodden_client.tracks.fixes import Fixes
 
 
-class Outcome(StrEnum):
+class ReadOutcome(StrEnum):
     """The values are shown to people, after a count of files."""
 
     READ = "read"
@@ -19,7 +19,7 @@ class Recording(NamedTuple):
     """`users` holds each named user's fixes, and under None those that name no user."""
 
     member: tuple[str, ...]  # The path inside the archive; empty for a plain file
-    outcome: Outcome
+    outcome: ReadOutcome
     users: dict[str | None, Fixes]
     note: str = ""  # A sentence that names the file and says what was not read, and why
     is_shared: bool = False  # A table with a user column, so that its faults touch many people

@@ -8,18 +8,18 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 from trodden.errors import InputError
-from trodden.outputs import HEAD_BYTES, Kind
-from trodden.tables import PARQUET_SUFFIXES
+from trodden.io.outputs import HEAD_BYTES, Kind
+from trodden.io.tables import PARQUET_SUFFIXES
 from trodden_client.tracks.formats import archives, strava
 from trodden_client.tracks.formats.collector import one_persons
 from trodden_client.tracks.formats.fit import read_fit
 from trodden_client.tracks.formats.gpx import read_gpx
-from trodden_client.tracks.formats.json_kinds import read_json
+from trodden_client.tracks.formats.json.kinds import read_json
 from trodden_client.tracks.formats.kml import read_kml
 from trodden_client.tracks.formats.source import NoTrackError, OtherKindError, Source, Users
 from trodden_client.tracks.formats.table import read_frame, read_parquet, read_text
 from trodden_client.tracks.formats.tcx import read_tcx
-from trodden_client.tracks.recording import Outcome, Recording
+from trodden_client.tracks.recording import ReadOutcome, Recording
 
 __all__ = ["SUFFIXES", "read_frame", "read_recordings", "track_files"]
 
@@ -35,7 +35,7 @@ _READERS: dict[str, Callable[[Source], Users]] = {
 _ZIPS = ".zip", ".kmz"
 # Any of them may be followed by .gz.
 SUFFIXES = (*_READERS, *_ZIPS)
-_OUTCOMES = {NoTrackError: Outcome.NO_TRACK, OtherKindError: Outcome.OTHER}
+_OUTCOMES = {NoTrackError: ReadOutcome.NO_TRACK, OtherKindError: ReadOutcome.OTHER}
 
 
 def track_files(path: Path) -> list[Path]:
@@ -64,7 +64,7 @@ def read_recordings(
             allowance = archives.Allowance(str(file), size := file.stat().st_size)
             entry = _Entry(file, (), size, lambda: file.open("rb"), strava.modes_on_disk(file))
     except InputError as error:
-        yield Recording((), Outcome.UNREADABLE, {}, str(error))
+        yield Recording((), ReadOutcome.UNREADABLE, {}, str(error))
     else:
         yield from _Walk(file, columns, needs_users, allowance).read(entry, depth=0)
 
@@ -108,9 +108,9 @@ class _Walk:
                 is_in_export = depth > 0 or entry.strava_modes is not None
                 source = Source(name, file, self.columns, self.needs_users, is_in_export)
                 users = _read_source(source, entry)
-            yield Recording(entry.member, Outcome.READ, users, "", source.is_shared)
+            yield Recording(entry.member, ReadOutcome.READ, users, "", source.is_shared)
         except InputError as error:
-            outcome = _OUTCOMES.get(type(error), Outcome.UNREADABLE)
+            outcome = _OUTCOMES.get(type(error), ReadOutcome.UNREADABLE)
             yield Recording(
                 entry.member, outcome, {}, str(error), bool(source and source.is_shared)
             )

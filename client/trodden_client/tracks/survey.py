@@ -15,7 +15,7 @@ from trodden.roads.profile import Profile
 from trodden.roads.sphere import to_lon_lat
 from trodden_client.tracks.drops import Drop, Drops
 from trodden_client.tracks.people import Collection
-from trodden_client.tracks.recording import Outcome
+from trodden_client.tracks.recording import ReadOutcome
 from trodden_client.tracks.trips import Trips, cut_trips
 
 MOST_POINTS_DRAWN = 100_000
@@ -36,7 +36,7 @@ class Survey:
             "users": len(self.trips),
             "users_known": self.found.names_everyone,
             "users_without_trips": sum(not trips.size for trips in self.trips),
-            "files": {outcome.name.lower(): self.found.files[outcome] for outcome in Outcome},
+            "files": {outcome.name.lower(): self.found.files[outcome] for outcome in ReadOutcome},
             "fixes_read": read,
             "fixes_in_trips": read - self.drops.total(),
             "fixes_dropped": {reason.name.lower(): self.drops[reason] for reason in Drop},
@@ -52,7 +52,7 @@ class Survey:
         if not self.found.names_everyone:
             people += ". Files that name no user count as one person; training needs --person-per"
         read = {
-            "Files": ", ".join(f"{files[each]:,} {each}" for each in Outcome if files[each]),
+            "Files": ", ".join(f"{files[each]:,} {each}" for each in ReadOutcome if files[each]),
             "People": people,
             "Fixes": "{fixes_read:,} read, {fixes_in_trips:,} kept in trips".format(**figures),
             "Trips": "{trips:,}, of {length_km:,} km in all".format(**figures),

@@ -9,17 +9,12 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from trodden.archives import damaged, read_arrays, write_arrays
 from trodden.arrays import Floats
 from trodden.config import Config
 from trodden.errors import InputError
-from trodden.files import as_path, read_stored
-from trodden.lookahead import task
-from trodden.lookahead.network import Network
-from trodden.lookahead.traffic import Traffic
-from trodden.maps import Map
-from trodden.privacy.report import PrivacyReport
-from trodden.run_folder import (
+from trodden.io.archives import damaged, read_arrays, write_arrays
+from trodden.io.files import as_path, read_stored
+from trodden.io.run_folder import (
     LOOKAHEAD_MANIFEST,
     digests_of,
     read_guarantee,
@@ -27,6 +22,11 @@ from trodden.run_folder import (
     task_of,
     write_json,
 )
+from trodden.lookahead import task
+from trodden.lookahead.network import Network
+from trodden.lookahead.traffic import Traffic
+from trodden.maps import Map
+from trodden.privacy.report import PrivacyReport
 
 _Weights = Annotated[
     list[Annotated[float, Field(ge=-task.LARGEST_WEIGHT, le=task.LARGEST_WEIGHT)]],

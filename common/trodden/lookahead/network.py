@@ -27,7 +27,7 @@ _LOG_RADII = math.log(0.02), math.log(20.0)
 _SOFTENING = 0.02
 
 
-class Answers(NamedTuple):
+class Predictions(NamedTuple):
     """In the frames and units of the questions."""
 
     offset: Tensor  # (n, 2)
@@ -77,7 +77,7 @@ class Network(nn.Module):
         """All of them, as one vector."""
         return np.array(nn.utils.parameters_to_vector(self.parameters()).detach().numpy())
 
-    def forward(self, asked: Forecasts | Bridges, embedding: Tensor) -> Answers:
+    def forward(self, asked: Forecasts | Bridges, embedding: Tensor) -> Predictions:
         """`embedding` has a row for each question."""
         return self.answer(asked, self.remember(asked.steps), embedding)
 
@@ -87,7 +87,7 @@ class Network(nn.Module):
         last: Tensor = self.memory(steps, steps.new_zeros(1, len(steps), STATE))[1]
         return last[0]
 
-    def answer(self, asked: Forecasts | Bridges, state: Tensor, embedding: Tensor) -> Answers:
+    def answer(self, asked: Forecasts | Bridges, state: Tensor, embedding: Tensor) -> Predictions:
         """The rest."""
         context = torch.cat([state, asked.facts, embedding], dim=1)
         if isinstance(asked, Bridges):
@@ -106,11 +106,11 @@ class _Head(nn.Module):
         super().__init__()
         self.hidden, self.output = nn.Linear(inputs, HIDDEN), nn.Linear(HIDDEN, guides + 2)
 
-    def answer(self, context: Tensor, guides: Tensor) -> Answers:
+    def answer(self, context: Tensor, guides: Tensor) -> Predictions:
         weights, log_radii = self.output(torch.tanh(self.hidden(context))).split(
             [guides.shape[1], 2], dim=1
         )
-        return Answers((weights[..., None] * guides).sum(1) / 2, log_radii.clamp(*_LOG_RADII))
+        return Predictions((weights[..., None] * guides).sum(1) / 2, log_radii.clamp(*_LOG_RADII))
 
 
 def _length(offsets: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats, Ints, inner_kernel, kernel
-from trodden.costs.values import Costs, starting_costs
+from trodden.irl.costs import Costs, starting_costs
 from trodden.maps import Map
 from trodden.roads.network import Roads, Turns, points_on_edges
 from trodden.roads.pairs import random_pairs

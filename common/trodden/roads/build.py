@@ -9,7 +9,6 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from trodden.arrays import Bools, Floats, Ints, adjacency, offsets, ranges
-from trodden.roads.extract import DEGREES_PER_UNIT, Extract
 from trodden.roads.layers import LayerMissesMapError
 from trodden.roads.network import (
     MAIN_NETWORK_EDGES,
@@ -22,14 +21,15 @@ from trodden.roads.network import (
     points_along,
     segment_lengths_m,
 )
-from trodden.roads.restrictions import unfold
+from trodden.roads.osm.extract import DEGREES_PER_UNIT, Extract
+from trodden.roads.osm.restrictions import unfold
+from trodden.roads.osm.tags import Control
 from trodden.roads.snapping import build_boxes
 from trodden.roads.sphere import lengths, to_space
-from trodden.roads.tags import Control
 from trodden.roads.turns import EdgeFacts, build_turns
 
 if TYPE_CHECKING:
-    from trodden.roads.way_columns import WayColumns
+    from trodden.roads.layers.way_columns import WayColumns
 
 STRETCH_M = 800.0
 SHORTEST_EDGE_M = 0.01
@@ -132,7 +132,7 @@ def _add_slopes(
     features: Floats,
 ) -> Floats:
     """Fill in the features of slope, and give the time that climbing adds to each edge."""
-    from trodden.roads.elevation import find_slopes  # GDAL is slow to load.
+    from trodden.roads.layers.elevation import find_slopes  # GDAL is slow to load.
 
     slopes = find_slopes(segments, is_level, elevation)
     segment, side = facts.segment, np.where(facts.forward, 0, 1)

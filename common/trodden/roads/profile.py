@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
 from trodden.errors import InputError, describe_invalid
-from trodden.files import is_toml, read_toml
+from trodden.io.files import is_toml, read_toml
 
 Tags = Mapping[str, str]
 TagTest = dict[str, list[str]]

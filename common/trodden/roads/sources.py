@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 from trodden.errors import InputError
 from trodden.roads.build import build_roads
-from trodden.roads.extract import Extract, point_at
 from trodden.roads.layers import Layers, fit_profile
 from trodden.roads.network import Roads
-from trodden.roads.osm import read_osm
+from trodden.roads.osm.extract import Extract, point_at
+from trodden.roads.osm.reader import read_osm
 from trodden.roads.profile import Profile
 
 if TYPE_CHECKING:
     import networkx
 
-    from trodden.roads.way_columns import WayColumns
+    from trodden.roads.layers.way_columns import WayColumns
 
 
 def read_roads(source: str | Path | networkx.Graph[Any], profile: Profile, layers: Layers) -> Roads:
@@ -28,7 +28,7 @@ def read_columns(layers: Layers) -> WayColumns | None:
     """The user's own columns, if there are any. This also checks that each layer's files exist."""
     if not (paths := layers.files()["way_columns"]):
         return None
-    from trodden.roads.way_columns import WayColumns
+    from trodden.roads.layers.way_columns import WayColumns
 
     return WayColumns(paths[0])
 
@@ -53,15 +53,15 @@ def read_extract(
             "`osmium renumber` first."
         )
     if layers.gtfs:
-        from trodden.roads.gtfs import read_lines
-        from trodden.roads.transit import add_lines
+        from trodden.roads.transit.gtfs import read_lines
+        from trodden.roads.transit.network import add_lines
 
         add_lines(extract, read_lines(layers.gtfs))
     return extract
 
 
 def _read_graph(source: str | Path | networkx.Graph[Any], extract: Extract) -> None:
-    from trodden.roads.graphs import graph_nodes, graph_ways, read_graphml
+    from trodden.roads.osm.graphs import graph_nodes, graph_ways, read_graphml
 
     graph = read_graphml(Path(source)) if isinstance(source, str | Path) else source
     for node, tags in graph_nodes(graph).items():

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints, offsets, ranges
-from trodden.roads.extract import Restriction
 from trodden.roads.network import Passage, Segments, Turns, end_points, points_along
+from trodden.roads.osm.extract import Restriction
+from trodden.roads.osm.restrictions import forbidden_at_nodes
+from trodden.roads.osm.tags import Control
 from trodden.roads.profile import Profile, TurnFeatureName
-from trodden.roads.restrictions import forbidden_at_nodes
 from trodden.roads.sphere import left_turn_degrees
-from trodden.roads.tags import Control
 
 # Headings are taken this far from a junction, past the kinks that mappers leave at it.
 HEADING_OVER_M = 20.0

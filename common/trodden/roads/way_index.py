@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from trodden.archives import damaged, read_arrays, write_arrays
 from trodden.arrays import Floats, Ints, offsets, ranges
-from trodden.roads.extract import DEGREES_PER_UNIT, Extract, Restriction
+from trodden.io.archives import damaged, read_arrays, write_arrays
 from trodden.roads.network import Passage
+from trodden.roads.osm.extract import DEGREES_PER_UNIT, Extract, Restriction
+from trodden.roads.osm.tags import Control, Travel
 from trodden.roads.profile import Profile
 from trodden.roads.sphere import lengths, to_space
-from trodden.roads.tags import Control, Travel
 
 
 class Runs(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Ints, inner_kernel, kernel
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.maps import Map
 from trodden.roads.network import Roads
 from trodden.roads.snapping import Snaps
@@ -48,10 +48,10 @@ def perturbed_routes(
     pairs: tuple[Snaps, Snaps],
 ) -> list[Routes]:
     """What `perturbed_routers` would find for some pairs, without keeping them all at once."""
-    sets, offers = _with_perturbed(compiled, costs, count, spread, rng), []
+    sets, candidates = _with_perturbed(compiled, costs, count, spread, rng), []
     for batch in batched(sets, sets_at_once(compiled.hierarchy), strict=False):
-        offers += [router.between(*pairs) for router in compiled.routers(batch)]
-    return offers
+        candidates += [router.between(*pairs) for router in compiled.routers(batch)]
+    return candidates
 
 
 def _with_perturbed(
@@ -68,10 +68,10 @@ def through(router: Router, origins: Snaps, vias: Snaps, destinations: Snaps) ->
     return join(router.between(origins, vias), router.between(vias, destinations))
 
 
-def distinct(offers: Sequence[Routes]) -> Alternatives:
-    """Group several offers of a route per pair by pair, without repeats or missing routes."""
-    routes = concatenate(offers)
-    first, kept = _distinct(routes, len(offers[0].start_share))
+def distinct(candidates: Sequence[Routes]) -> Alternatives:
+    """Group several candidates of a route per pair by pair, without repeats or missing routes."""
+    routes = concatenate(candidates)
+    first, kept = _distinct(routes, len(candidates[0].start_share))
     return Alternatives(first, routes.take(kept))
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats, Ints, inner_kernel, kernel, offsets
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.roads.network import Turns
 from trodden.routing.hierarchy import Hierarchy
 from trodden.routing.lanes import (

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from trodden.arrays import Ints
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.roads.network import Roads
 from trodden.roads.snapping import Snaps
 from trodden.routing.detours import add_detours

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints, kernel, offsets, ranges
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 
 
 class Routes(NamedTuple):

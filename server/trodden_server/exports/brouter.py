@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.roads.network import Roads
+from trodden.roads.osm.tags import PUSHING_KMH
 from trodden.roads.profile import Profile, TurnFeatureName
-from trodden.roads.tags import PUSHING_KMH
 from trodden.roads.turns import FORK_DEGREES, SHARP_DEGREES, TURN_DEGREES
 from trodden_server.exports.brouter_language import LIMITS_KMH, NODE_TAGS, BRouterLanguage
 from trodden_server.exports.conditions import (
@@ -147,7 +147,7 @@ def _way_context(
 
 
 def _access(language: BRouterLanguage) -> Iterator[str]:
-    """The rules of `trodden.roads.access`, as far as the lookup table has their tags."""
+    """The rules of `trodden.roads.osm.access`, as far as the lookup table has their tags."""
     access = language.profile.access
     own_keys = [f"oneway:{name}" for name in access.vehicle]
     for side, values in ("along", ["yes", "true", "1"]), ("against", ["-1"]):

@@ -13,8 +13,8 @@ import numpy as np
 
 from trodden.arrays import Bools, Floats
 from trodden.roads.network import Roads
+from trodden.roads.osm.tags import PUSHING_KMH
 from trodden.roads.profile import EdgeFeature, Profile, TagTest
-from trodden.roads.tags import PUSHING_KMH
 
 PUSHING = {"@access": ["dismount"]}
 _LANES_EACH_WAY = 1.5, 2, 2.5, 3, 4

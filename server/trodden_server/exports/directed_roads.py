@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints, offsets, ranges
-from trodden.costs.preferences import usual_ratio
-from trodden.costs.values import Costs, starting_costs
+from trodden.irl.costs import Costs, starting_costs
+from trodden.irl.preferences import usual_ratio
 from trodden.roads.network import Roads, end_points
 from trodden.roads.sphere import to_degrees
 from trodden_server.exports.draft import batches, rounded

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.costs.preferences import usual_ratio
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
+from trodden.irl.preferences import usual_ratio
 from trodden.roads.network import ATTRIBUTION, Roads
 from trodden.run import Run
 
@@ -38,7 +38,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class FitQuality:
     """How well rules on tags match the learned cost per metre, weighing roads by length."""
 
     explained: float  # The share of the variance of its logarithm
@@ -53,7 +53,7 @@ class Draft:
     usage: str
     commands: Sequence[str]
     not_carried: Sequence[str]
-    agreement: Agreement | None = None
+    agreement: FitQuality | None = None
 
 
 def one_line(text: str) -> str:

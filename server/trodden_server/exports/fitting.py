@@ -11,14 +11,14 @@ import numpy as np
 from scipy.optimize import nnls
 
 from trodden.arrays import Bools, Floats
-from trodden.costs.preferences import usual_ratio
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
+from trodden.irl.preferences import usual_ratio
 from trodden.roads.network import Roads
 from trodden.roads.pairs import random_pairs
 from trodden.roads.profile import TurnFeatureName
 from trodden_server.exports.conditions import Condition, Language, unseen_features
 from trodden_server.exports.directed_roads import is_u_turn
-from trodden_server.exports.draft import Agreement, Subject, batches
+from trodden_server.exports.draft import FitQuality, Subject, batches
 
 # A factor is held to its start as firmly as this much road would hold it, which settles ties.
 _HOLD_M = 1.0
@@ -99,7 +99,7 @@ def has_turn_feature(roads: Roads, *names: TurnFeatureName) -> Bools:
     return np.asarray(roads.turns.features[:, wanted].any(axis=1))
 
 
-def agreement(roads: Roads, learned_s: Floats, fitted_s: Floats) -> Agreement:
+def agreement(roads: Roads, learned_s: Floats, fitted_s: Floats) -> FitQuality:
     """Between two costs for each edge. Their scales do not count, since they change no route."""
     length_m = roads.edges.length_m
     pace, error = (
@@ -110,7 +110,7 @@ def agreement(roads: Roads, learned_s: Floats, fitted_s: Floats) -> Agreement:
     # Where all roads cost the same there is nothing to explain, and rounding must not count.
     unexplained = np.average(error**2, weights=length_m) / max(spread, _SMALLEST_LOG_FACTOR**2)
     typical = np.expm1(np.average(np.abs(error), weights=length_m))
-    return Agreement(round(max(float(1 - unexplained), 0.0), 4), round(float(typical), 4))
+    return FitQuality(round(max(float(1 - unexplained), 0.0), 4), round(float(typical), 4))
 
 
 def left_out(subject: Subject, language: Language, turns: Sequence[TurnFeatureName]) -> list[str]:

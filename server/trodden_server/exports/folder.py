@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from trodden.costs.contexts import PERIODS, Contexts
 from trodden.errors import InputError
-from trodden.files import as_path, drafting
-from trodden.outputs import Output
+from trodden.io.files import as_path, drafting
+from trodden.io.outputs import Output
+from trodden.irl.contexts import PERIODS, Contexts
 from trodden.roads.network import ATTRIBUTION
 from trodden.run import Run, as_run
 from trodden_server.exports import brouter, geojson, graphhopper, osmnx, osrm
-from trodden_server.exports.draft import Agreement, Draft, Subject, one_line
+from trodden_server.exports.draft import Draft, FitQuality, Subject, one_line
 
 ENGINES: dict[str, Callable[[Subject], Draft]] = {
     "osrm": osrm.draft,
@@ -37,7 +37,7 @@ class Export:
     usage: str
     commands: list[str]
     not_carried: list[str]
-    agreement: Agreement | None  # For the engines that take rules on tags
+    agreement: FitQuality | None  # For the engines that take rules on tags
 
     def readme(self) -> str:
         """All of it as plain text."""
@@ -104,7 +104,7 @@ def _when(contexts: Contexts, context: int) -> str:
     return period_part + (f", condition {contexts.conditions[condition - 1]}" if condition else "")
 
 
-def _in_words(agreement: Agreement) -> str:
+def _in_words(agreement: FitQuality) -> str:
     return (
         f"The rules were fitted to the learned costs. They explain {agreement.explained:.0%} of "
         f"the variance in log cost per metre, and are off by {agreement.typical_error:.0%} on the "

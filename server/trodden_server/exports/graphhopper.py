@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.roads.network import Roads
+from trodden.roads.osm.tags import PUSHING_KMH
 from trodden.roads.profile import Profile, TurnFeatureName
-from trodden.roads.tags import PUSHING_KMH
 from trodden.roads.turns import FORK_DEGREES, SHARP_DEGREES, TURN_DEGREES
 from trodden_server.exports.conditions import PUSHING, conditions_on, flat_speed_kmh
 from trodden_server.exports.directed_roads import is_u_turn

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trodden.arrays import Floats, Ints
-from trodden.costs.values import Costs
 from trodden.errors import InputError
+from trodden.irl.costs import Costs
 from trodden.roads.network import Passage, Roads, end_points, is_osm_id
 from trodden_server.exports.directed_roads import (
     cheapest_way_on_s,

@@ -13,11 +13,11 @@ from trodden.lookahead.model import LookaheadModel, Progress
 from trodden.lookahead.traffic import Traffic
 from trodden.maps import Map
 from trodden_server.app import Job, learn, publishable
+from trodden_server.federated.privacy_report import privacy_report
+from trodden_server.federated.strategy import PrivateRounds
+from trodden_server.irl.public_inputs import PublicInputs
 from trodden_server.lookahead.learning import LookaheadLearning
-from trodden_server.lookahead.rehearsal import Start, rehearse
-from trodden_server.premises import Premises
-from trodden_server.privacy_report import privacy_report
-from trodden_server.strategy import PrivateRounds
+from trodden_server.lookahead.pretraining import Start, pretrain
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def lookahead_app(
     deliver: Callable[[LookaheadModel], None],
     *,
     simulated: bool,
-    premises: Premises,
+    public_inputs: PublicInputs,
     folder: Path | None = None,
     on_round: Callable[[Progress], None] = lambda result: None,
 ) -> ServerApp:
@@ -53,7 +53,7 @@ def _start(traffic: Traffic, file: Path | None) -> Start:
     """Kept with the accounts, whose sums mean nothing along any other directions."""
     if file and file.exists():
         return Start.load(file)
-    start = rehearse(traffic)
+    start = pretrain(traffic)
     if file:
         start.save(file)
     return start
@@ -69,7 +69,7 @@ def _without_road_settings(config: Config) -> Config:
 LOOKAHEAD = Job[LookaheadModel, Progress](
     task=task.NAME,
     settings=_without_road_settings,
-    length=lambda profile, premises: task.LENGTH,
+    length=lambda profile, public_inputs: task.LENGTH,
     app=lookahead_app,
     save=LookaheadModel.save,
 )

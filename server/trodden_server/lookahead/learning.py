@@ -10,8 +10,8 @@ from trodden.lookahead import task
 from trodden.lookahead.model import Progress
 from trodden.roads.profile import Profile
 from trodden.run import last_third
-from trodden_server.lookahead.rehearsal import Start
-from trodden_server.strategy import Mean
+from trodden_server.federated.strategy import Mean
+from trodden_server.lookahead.pretraining import Start
 
 FORECASTS_PER_PERSON = 256
 # Added to each curvature, as a share of their mean.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trodden.errors import DiskError
-from trodden.outputs import Kind, Output
+from trodden.io.outputs import Kind, Output
 from trodden.run import REPORT, Run
 from trodden_server.report.page import report_page
 

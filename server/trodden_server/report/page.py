@@ -2,15 +2,15 @@
 
 import math
 
-from trodden.costs.preferences import Gauge
-from trodden.costs.streets import way_keys
 from trodden.findings import NOTHING_LEARNED, Findings
+from trodden.irl.preferences import Gauge
+from trodden.irl.street_terms import way_keys
 from trodden.pages.document import Html, asset, columns, document, lead, note, tag
 from trodden.pages.map import SCRIPT, STRONGEST_FACTOR, map_figure
 from trodden.pages.plot import line_plot
 from trodden.run import Run
-from trodden_server.budget_page import budget_parts
-from trodden_server.budget_statement import state_budget
+from trodden_server.report.budget_page import budget_parts
+from trodden_server.report.budget_statement import state_budget
 from trodden_server.report.tables import (
     DEVIATIONS,
     context_tables,

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.costs.preferences import LEAST_SHARE_OF_MAP, Gauge, Preferences, RoadPreference, feels
 from trodden.findings import UNCLEAR, Findings
+from trodden.irl.preferences import LEAST_SHARE_OF_MAP, Gauge, Preferences, RoadPreference, feels
 from trodden.pages.document import Html, columns, note, section, table, tag
 from trodden.pages.plot import bar
 from trodden.run import Run

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from trodden.arrays import Floats
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.roads.network import Roads
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace

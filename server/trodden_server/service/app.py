@@ -10,8 +10,8 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from trodden.errors import InputError
+from trodden.io.serving import UNCACHED, Sites, listen, serve_privately
 from trodden.run import Run
-from trodden.serving import UNCACHED, Sites, listen, serve_privately
 from trodden_server.service.page import service_page
 from trodden_server.service.query import RefusalError
 from trodden_server.service.requests import Requests

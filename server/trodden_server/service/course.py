@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints, kernel
-from trodden.costs.values import Costs
+from trodden.irl.costs import Costs
 from trodden.roads.network import Roads
 from trodden.roads.sphere import to_lon_lat
 from trodden.routing.routes import Routes

@@ -1,6 +1,6 @@
 """The service's map page: the learned route beside the fastest, between two points."""
 
-from trodden.costs.streets import way_keys
+from trodden.irl.street_terms import way_keys
 from trodden.pages.document import Html, asset, document, lead, note, table, tag
 from trodden.pages.map import SCRIPT, map_figure
 from trodden.run import Run

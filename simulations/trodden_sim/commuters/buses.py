@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats, Ints
-from trodden.costs.values import Costs, starting_costs
+from trodden.irl.costs import Costs, starting_costs
 from trodden.maps import Map
 from trodden.roads.network import Roads
 from trodden.roads.sphere import lengths
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
-from trodden_sim.commuters.travel import Course, course_of, ends_of
+from trodden_sim.commuters.travel import TimedPath, course_of, ends_of
 
 PACE = 0.8
 _STOP_EVERY_M, _BEYOND_M, _FURTHEST_WALK_M, _SHORTEST_RIDE_STOPS = 350.0, 1200.0, 800.0, 2
@@ -21,7 +21,7 @@ _CALLS_CHANCE, _DWELL_S = 0.7, (8.0, 30.0)
 _METRES_RIDDEN_PER_METRE_WALKED = 5.0
 
 
-class Line(NamedTuple):
+class BusLine(NamedTuple):
     """One direction. Its stops are points of its route's shape."""
 
     route: Routes
@@ -33,11 +33,11 @@ class Line(NamedTuple):
 class Ride(NamedTuple):
     """Between two of a line's stops."""
 
-    line: Line
+    line: BusLine
     on: int
     off: int
 
-    def course(self, roads: Roads, rng: np.random.Generator) -> Course:
+    def course(self, roads: Roads, rng: np.random.Generator) -> TimedPath:
         """It begins with the wait."""
         line = self.line
         course = course_of(roads, line.route, PACE, rng)
@@ -50,7 +50,7 @@ class Ride(NamedTuple):
 
 def lay_lines(
     compiled: Map, pairs: Iterable[tuple[Floats, Floats]], rng: np.random.Generator
-) -> list[Line]:
+) -> list[BusLine]:
     """For each pair of points, a line each way that runs past both and on."""
     roads, costs = compiled.roads, starting_costs(compiled.roads)
     slowness = roads.edges.time_s / np.maximum(roads.edges.length_m, 1e-6)
@@ -69,11 +69,11 @@ def lay_lines(
             along_m = np.cumsum(lengths(np.diff(point, axis=0, prepend=point[:1])))
             stops = np.unique(along_m // _STOP_EVERY_M, return_index=True)[1]
             if len(stops) > _SHORTEST_RIDE_STOPS:
-                lines.append(Line(route, stops, point[stops], headway_s))
+                lines.append(BusLine(route, stops, point[stops], headway_s))
     return lines
 
 
-def best_ride(lines: Iterable[Line], origin: Floats, destination: Floats) -> Ride | None:
+def best_ride(lines: Iterable[BusLine], origin: Floats, destination: Floats) -> Ride | None:
     """By one line, with little walking. None if no line comes near both."""
     rides = []
     for line in lines:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.costs.values import starting_costs
 from trodden.errors import InputError
+from trodden.irl.costs import starting_costs
 from trodden.maps import Map
 from trodden.roads.network import Roads, points_on_edges
 from trodden.roads.snapping import is_near_road

@@ -26,8 +26,8 @@ from trodden_sim.commuters.days import (
     plan_day,
 )
 from trodden_sim.commuters.receiver import Seen, record_stay, record_trip
-from trodden_sim.commuters.travel import Course, course_of, ends_of, with_wrong_turn
-from trodden_sim.travellers import FIRST_DAY, Travellers
+from trodden_sim.commuters.travel import TimedPath, course_of, ends_of, with_wrong_turn
+from trodden_sim.synthetic.travellers import FIRST_DAY, Travellers
 
 _TASTE_SPREAD = 0.25
 _LONGEST_WALK_M, _WALKING_SPEED = 950.0, 1.3
@@ -76,7 +76,7 @@ def simulate_life(roads: Map, footways: Map, commuter: Commuter = Commuter()) ->
 
 class _Part(NamedTuple):
     mode: str
-    course: Course
+    course: TimedPath
     wrong_from: int | None = None  # The point at which a mistake is made
 
 
@@ -232,14 +232,14 @@ class _Person:
 
 def _standing(point: Floats, seconds: float) -> _Part:
     return _Part(
-        "foot", Course(point[None], np.zeros(1), np.array([seconds]), np.zeros(1, np.int64))
+        "foot", TimedPath(point[None], np.zeros(1), np.array([seconds]), np.zeros(1, np.int64))
     )
 
 
 def _knots(parts: list[_Part]) -> tuple[Floats, Floats, Any, float]:
     """Each point as it is reached and as it is left, with the mode until then; and any mistake."""
     courses = zip(*(part.course for part in parts), strict=True)
-    point, moving_s, halt_s, _ = Course._make(map(np.concatenate, courses))
+    point, moving_s, halt_s, _ = TimedPath._make(map(np.concatenate, courses))
     sizes = [len(part.course.point) for part in parts]
     first = np.cumsum(sizes) - sizes
     # What lies between two parts is walked in a straight line.

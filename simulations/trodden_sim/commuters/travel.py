@@ -22,7 +22,7 @@ _OTHER_HALT = 0.04, 3.0, 20.0
 _SPEED_SPREAD = 0.15
 
 
-class Course(NamedTuple):
+class TimedPath(NamedTuple):
     """A line, with the seconds that it takes to reach each point and those spent there."""
 
     point: Floats
@@ -30,11 +30,11 @@ class Course(NamedTuple):
     halt_s: Floats
     step: Ints  # See `Shapes`
 
-    def take(self, points: slice) -> Course:
-        return Course._make(column[points] for column in self)
+    def take(self, points: slice) -> TimedPath:
+        return TimedPath._make(column[points] for column in self)
 
 
-def course_of(roads: Roads, route: Routes, pace: float, rng: np.random.Generator) -> Course:
+def course_of(roads: Roads, route: Routes, pace: float, rng: np.random.Generator) -> TimedPath:
     """At about `pace` times each road's speed, with halts at some junctions."""
     shape, edges = trace(roads, route), roads.edges
     speed = (edges.length_m[route.edge] + 1e-6) / (edges.time_s[route.edge] + 1e-6)
@@ -49,7 +49,7 @@ def course_of(roads: Roads, route: Routes, pace: float, rng: np.random.Generator
     _, shortest_s, longest_s = np.where(has_signal[:, None], _SIGNAL_HALT, _OTHER_HALT).T
     halts = rng.random(len(speed)) < np.where(has_signal, _SIGNAL_HALT[0], other_chance)
     halt_s = (halts * rng.uniform(shortest_s, longest_s))[shape.step] * (shape.share >= 1)
-    return Course(shape.point, step_m / speed[shape.step], halt_s, shape.step)
+    return TimedPath(shape.point, step_m / speed[shape.step], halt_s, shape.step)
 
 
 def ends_of(roads: Roads, origin: Floats, destination: Floats) -> Ends:

@@ -19,7 +19,7 @@ FLAGGED_WITHIN = pd.Timedelta(minutes=2)
 _RIGHT_GOAL_M = 100.0
 
 
-class Trial(NamedTuple):
+class RoutinesTrial(NamedTuple):
     """The test days, beside their truth.
 
     `fixes` are those of trips, with `is_mode_right`, `error_m` and the raw `fix_error_m`. `trips`
@@ -55,7 +55,7 @@ def try_routines(
     life: Life,
     training_days: int = 30,
     alarm_at: float = ALARM_AT,
-) -> Trial:
+) -> RoutinesTrial:
     """The follower sees only the later fixes."""
     trips = life.trips.iloc[first_test_trip(life, training_days) :].copy()
     is_test = _is_test(life, training_days)
@@ -74,7 +74,7 @@ def try_routines(
         next_goal=said["next_goal"].fillna(-1).astype(int),
         alarm=said["alarm"].fillna(""),
     )[truth["trip"] >= 0]
-    return Trial(routines, fixes, _judged(trips, fixes, routines.centres()))
+    return RoutinesTrial(routines, fixes, _judged(trips, fixes, routines.centres()))
 
 
 def _is_test(life: Life, training_days: int) -> Bools:

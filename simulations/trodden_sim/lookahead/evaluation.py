@@ -26,7 +26,7 @@ DAMPING = 0.6
 
 
 @dataclass(frozen=True)
-class Scores:
+class ForecastScores:
     """One kind of question. `error_m` has the mean error of the model and of each other guess."""
 
     cases: int
@@ -46,9 +46,9 @@ class LookaheadEvaluation:
     """
 
     people: int
-    minute: Scores | None
-    gaps: Scores | None
-    personal: Scores | None
+    minute: ForecastScores | None
+    gaps: ForecastScores | None
+    personal: ForecastScores | None
 
 
 def evaluate_lookahead(
@@ -84,7 +84,7 @@ def score_gaps(
     motion: Motion,
     rng: np.random.Generator,
     gaps_s: tuple[float, float] = GAPS_S,
-) -> Scores | None:
+) -> ForecastScores | None:
     """From each fix, hide all up to another that is `gaps_s` later, and ask for one of those."""
     opening = np.arange(len(motion.clock_s))
     closing = motion.nearest(opening, rng.uniform(*gaps_s, len(opening)))
@@ -105,7 +105,9 @@ def score_gaps(
     return _scores(regions, truth, {"map_alone": from_map.centre}, {"straight_line": line})
 
 
-def _score_minute(model: LookaheadModel, motion: Motion, rng: np.random.Generator) -> Scores | None:
+def _score_minute(
+    model: LookaheadModel, motion: Motion, rng: np.random.Generator
+) -> ForecastScores | None:
     rows, ahead_s, truth = _minute_cases(motion, 0, MOST_CASES, rng)
     if not len(rows):
         return None
@@ -122,7 +124,7 @@ def _score_minute(model: LookaheadModel, motion: Motion, rng: np.random.Generato
 
 def _score_personal(
     model: LookaheadModel, people: Sequence[Motion], rng: np.random.Generator
-) -> Scores | None:
+) -> ForecastScores | None:
     regions, truths, strangers, simple = [], [], [], []
     for motion in people[: MOST_CASES // 100]:
         half = len(motion.clock_s) // 2
@@ -175,11 +177,11 @@ def _simple_guesses(motion: Motion, rows: Ints, ahead_s: Floats) -> dict[str, Fl
 
 def _scores(
     regions: Regions, truth: Floats, variants: dict[str, Floats], simple: dict[str, Floats]
-) -> Scores:
+) -> ForecastScores:
     guesses = {"model": regions.centre} | variants | simple
     error_m = {name: float(lengths(guess - truth).mean()) for name, guess in guesses.items()}
     miss = regions.miss(truth)
-    return Scores(
+    return ForecastScores(
         cases=len(truth),
         error_m=error_m,
         ratio=error_m["model"] / max(min(error_m[name] for name in simple), 1e-9),

@@ -7,19 +7,19 @@ from pathlib import Path
 import pandas as pd
 
 from trodden.config import Config
-from trodden.files import as_path
+from trodden.io.files import as_path
+from trodden.io.run_folder import check_destination
 from trodden.lookahead.model import LookaheadModel, Progress
 from trodden.lookahead.motion import Motion
 from trodden.maps import Map, MapSource
-from trodden.run_folder import check_destination
 from trodden_client.personal.lookahead.gradient import lookahead_tasks
 from trodden_server.lookahead.app import LOOKAHEAD
 from trodden_sim.account import Totals, totals_of
-from trodden_sim.engines import Engine, InProcess
 from trodden_sim.lookahead.evaluation import LookaheadEvaluation, evaluate_motion
 from trodden_sim.lookahead.people import motion_of
 from trodden_sim.population import Tracks
-from trodden_sim.simulated_job import SimulatedJob, rounds_table
+from trodden_sim.runtime.engines import Engine, InProcess
+from trodden_sim.runtime.simulated_job import SimulatedJob, rounds_table
 
 
 @dataclass(frozen=True)

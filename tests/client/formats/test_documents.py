@@ -22,9 +22,9 @@ from client.formats.track_samples import (
     zipped,
 )
 from trodden_client.tracks.fixes import Mode
-from trodden_client.tracks.formats import json_items
 from trodden_client.tracks.formats.activities import INDOOR, mode_of
-from trodden_client.tracks.recording import Outcome
+from trodden_client.tracks.formats.json import items
+from trodden_client.tracks.recording import ReadOutcome
 
 GPX = (
     '<gpx xmlns="http://www.topografix.com/GPX/1/1"><wpt lat="1" lon="1"/><trk><trkseg>'
@@ -94,7 +94,7 @@ def test_every_format_gives_the_same_track_and_its_mode(tmp_path, name, content,
 )
 def test_what_is_not_a_track_is_reported_as_what_it_is(tmp_path, name, content, reason):
     recording = read(tmp_path, name, content)
-    assert (recording.outcome, recording.users) == (Outcome.NO_TRACK, {})
+    assert (recording.outcome, recording.users) == (ReadOutcome.NO_TRACK, {})
     assert reason in recording.note
 
 
@@ -117,7 +117,7 @@ def test_what_is_not_a_track_is_reported_as_what_it_is(tmp_path, name, content, 
 )
 def test_a_damaged_file_is_named_with_its_fault(tmp_path, name, content, message):
     recording = read(tmp_path, name, content)
-    assert recording.outcome == Outcome.UNREADABLE
+    assert recording.outcome == ReadOutcome.UNREADABLE
     assert re.search(f"{name}.*{message}", recording.note)
 
 
@@ -181,7 +181,7 @@ def test_raw_signals_count_only_where_there_is_no_path(tmp_path):
 
 
 def test_the_limit_on_json_is_for_one_item_and_not_for_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_items, "MOST_ITEM_BYTES", 200_000)
+    monkeypatch.setattr(items, "MOST_ITEM_BYTES", 200_000)
     many = json.dumps({"semanticSegments": ANDROID["semanticSegments"] * 2000})
     assert len(fixes_of(read(tmp_path, "a.json", many)).lat) == 4000
     assert "one item" in read(tmp_path, "a.json", collection(feature("", LINE * 20_000))).note

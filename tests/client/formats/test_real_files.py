@@ -12,7 +12,7 @@ from garmin_fit_sdk import Decoder, Stream
 from tcxreader import TCXReader
 
 from client.formats.track_samples import fixes_of
-from trodden_client.tracks.recording import Outcome
+from trodden_client.tracks.recording import ReadOutcome
 from trodden_client.tracks.sources import read_recordings, track_files
 
 WITH_NO_TRACK = {
@@ -75,7 +75,7 @@ def test_real_files_give_the_fixes_that_the_reference_libraries_give(shared):
             found = np.transpose(fixes_of(recording)[:3])
             np.testing.assert_allclose(found, expected, rtol=1e-14, err_msg=file.name)
         else:
-            assert recording.outcome == Outcome.NO_TRACK
+            assert recording.outcome == ReadOutcome.NO_TRACK
             assert WITH_NO_TRACK[file.name] in recording.note
 
 

@@ -19,7 +19,7 @@ from client.formats.track_samples import (
 from trodden.errors import InputError
 from trodden_client.tracks.fixes import Mode
 from trodden_client.tracks.formats import archives, collector
-from trodden_client.tracks.recording import Outcome
+from trodden_client.tracks.recording import ReadOutcome
 from trodden_client.tracks.sources import read_recordings, track_files
 
 STRAVA = {
@@ -53,12 +53,12 @@ def test_a_strava_export_takes_its_modes_from_the_list_of_activities(tmp_path, i
             archive.extractall(tmp_path / "export")
         files = track_files(tmp_path / "export")
         recordings = [recording for file in files for recording in read_recordings(file)]
-    modes = [each.users[None].mode[0] for each in recordings if each.outcome == Outcome.READ]
+    modes = [each.users[None].mode[0] for each in recordings if each.outcome == ReadOutcome.READ]
     assert modes == [Mode.FOOT, Mode.BIKE]
-    virtual, planned = (each.note for each in recordings if each.outcome == Outcome.NO_TRACK)
+    virtual, planned = (each.note for each in recordings if each.outcome == ReadOutcome.NO_TRACK)
     assert "2.gpx holds an indoor or virtual" in virtual
     assert "4.gpx holds a planned route" in planned
-    assert [each.outcome for each in recordings].count(Outcome.OTHER) == 2
+    assert [each.outcome for each in recordings].count(ReadOutcome.OTHER) == 2
 
 
 def test_each_member_of_nested_zips_has_its_own_outcome(tmp_path):
@@ -66,9 +66,9 @@ def test_each_member_of_nested_zips_has_its_own_outcome(tmp_path):
     others = {"a.jpg": "", "a.json": "{}", "gear.csv": "Name\nBike\n", "__MACOSX/a.gpx": ""}
     recordings = read_all(tmp_path, "garmin.zip", zipped({"up/1.zip": inner, **others}))
     assert {"/".join(each.member): each.outcome for each in recordings} == {
-        **dict.fromkeys(("a.jpg", "a.json", "gear.csv", "up/1.zip/sleep.fit"), Outcome.OTHER),
-        "up/1.zip/bad.fit": Outcome.UNREADABLE,
-        "up/1.zip/ride.fit": Outcome.READ,
+        **dict.fromkeys(("a.jpg", "a.json", "gear.csv", "up/1.zip/sleep.fit"), ReadOutcome.OTHER),
+        "up/1.zip/bad.fit": ReadOutcome.UNREADABLE,
+        "up/1.zip/ride.fit": ReadOutcome.READ,
     }
 
 
@@ -107,7 +107,7 @@ def test_input_past_a_limit_or_cut_short_is_refused(tmp_path, monkeypatch, name,
     monkeypatch.setattr(archives, "MOST_MEMBERS", 3)
     monkeypatch.setattr(collector, "MOST_FIXES", 2)
     recording = read(tmp_path, name, content)
-    assert recording.outcome == Outcome.UNREADABLE
+    assert recording.outcome == ReadOutcome.UNREADABLE
     assert name in recording.note
     assert message in recording.note
 
@@ -125,4 +125,4 @@ def test_a_gzip_bomb_is_refused_before_its_rows_are_read(tmp_path):
 def test_a_table_of_many_users_is_known_as_such_when_its_download_was_cut_short(tmp_path):
     rows = "".join(f"{user},,1,1\n" for user in range(30_000))
     recording = read(tmp_path, "a.csv.gz", gzip.compress((CSV + rows).encode())[:-20])
-    assert (recording.outcome, recording.is_shared) == (Outcome.UNREADABLE, True)
+    assert (recording.outcome, recording.is_shared) == (ReadOutcome.UNREADABLE, True)

@@ -16,10 +16,10 @@ from client.formats.track_samples import (
     read,
 )
 from trodden.errors import InputError
-from trodden.route_pairs import read_pairs
-from trodden.tables import files
+from trodden.io.route_pairs import read_pairs
+from trodden.io.tables import files
 from trodden_client.tracks.fixes import Mode
-from trodden_client.tracks.recording import Outcome
+from trodden_client.tracks.recording import ReadOutcome
 from trodden_client.tracks.sources import read_frame
 
 E7 = CSV.replace("41.15,-8.61", "411500000,-86100000").replace("41.16,-8.62", "411600000,-86200000")
@@ -97,17 +97,17 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
 )
 def test_a_bad_table_gets_a_message_with_the_place_and_the_cause(tmp_path, text, message):
     recording = read(tmp_path, "tracks.csv", text, needs_users=True)
-    assert (recording.outcome, recording.is_shared) == (Outcome.UNREADABLE, True)
+    assert (recording.outcome, recording.is_shared) == (ReadOutcome.UNREADABLE, True)
     assert re.search(f"tracks.csv.*{message}", recording.note)
 
 
 @pytest.mark.parametrize(
     ("name", "text", "outcome", "message"),
     [
-        ("a.csv", CSV.encode("utf-16"), Outcome.UNREADABLE, "not UTF-8"),
-        ("a.csv", "user,lat,lon\n", Outcome.NO_TRACK, "no positions"),
-        ("a.txt", "41.15 -8.61 1 1711353600\n", Outcome.UNREADABLE, "4 columns .* --columns"),
-        ("a.txt", "These are my rides of 2023 and 2024.\n", Outcome.OTHER, "needs a header"),
+        ("a.csv", CSV.encode("utf-16"), ReadOutcome.UNREADABLE, "not UTF-8"),
+        ("a.csv", "user,lat,lon\n", ReadOutcome.NO_TRACK, "no positions"),
+        ("a.txt", "41.15 -8.61 1 1711353600\n", ReadOutcome.UNREADABLE, "4 columns .* --columns"),
+        ("a.txt", "These are my rides of 2023 and 2024.\n", ReadOutcome.OTHER, "needs a header"),
     ],
 )
 def test_text_with_no_fixes_says_why(tmp_path, name, text, outcome, message):

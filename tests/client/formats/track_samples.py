@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 from fitdecode.utils import compute_crc
 
-from trodden_client.tracks.recording import Outcome
+from trodden_client.tracks.recording import ReadOutcome
 from trodden_client.tracks.sources import read_recordings
 
 START_S = 1711353600
@@ -98,7 +98,7 @@ def read(folder, name, content, **options):
 
 
 def fixes_of(recording, user=None):
-    assert (recording.outcome, recording.note) == (Outcome.READ, "")
+    assert (recording.outcome, recording.note) == (ReadOutcome.READ, "")
     return recording.users[user]
 
 

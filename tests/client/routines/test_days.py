@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from browser import CHROMIUM, DESKTOP, PHONE, chromium, opened, pixels
+from support.browser import CHROMIUM, DESKTOP, PHONE, chromium, opened, pixels
 from trodden.errors import InputError
 from trodden.maps import open_map
 from trodden.planner import Planner

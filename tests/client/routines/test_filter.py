@@ -8,14 +8,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.linalg import expm
 
-from small_maps import STREET, build, grid, lat_lon
-from trodden.costs.values import starting_costs
+from support.small_maps import STREET, build, grid, lat_lon
+from trodden.irl.costs import starting_costs
 from trodden.planner import Planner
 from trodden.roads.sphere import to_space
 from trodden_client.personal.routines import Ground, Routines
-from trodden_client.personal.routines.model import Leg, Means, Motion, Place
-from trodden_client.personal.routines.motion import SPEED_MEMORY_S, SPEED_SPREAD, advance
-from trodden_client.personal.routines.particles import (
+from trodden_client.personal.routines.filter.motion import SPEED_MEMORY_S, SPEED_SPREAD, advance
+from trodden_client.personal.routines.filter.particles import (
     PARTICLE,
     Sighting,
     merged,
@@ -23,10 +22,15 @@ from trodden_client.personal.routines.particles import (
     resampled,
     weigh,
 )
-from trodden_client.personal.routines.states import Habits
-from trodden_client.personal.routines.steering import MOST_OPTIONS, cost_to_go_s, turn_chances
+from trodden_client.personal.routines.filter.states import Habits
+from trodden_client.personal.routines.filter.turn_policy import (
+    MOST_OPTIONS,
+    cost_to_go_s,
+    turn_chances,
+)
+from trodden_client.personal.routines.model import KnownPlace, Means, MotionModel, TripSegment
 
-NEVER_HALTS = (Motion(pace=1.0, moving_s=1e12, halt_s=1.0),) * 3
+NEVER_HALTS = (MotionModel(pace=1.0, moving_s=1e12, halt_s=1.0),) * 3
 
 
 def ground_of(*description):
@@ -53,7 +57,7 @@ def driver(ground, start, heading, **numbers):
 
 def moved(habits, particles, step_s):
     children = np.empty(5000, PARTICLE)
-    tables = habits.ground.graph, habits.states, habits.steering
+    tables = habits.ground.graph, habits.states, habits.turn_policy
     return children[: advance(*tables, particles, step_s, 1e-9, children)]
 
 
@@ -173,18 +177,18 @@ def test_resampling_keeps_each_weight_on_average_and_copies_nothing():
 
 def goal(east, north):
     lat, lon = lat_lon(east, north)
-    return Place(kind="goal", name="", lat=lat, lon=lon, spread_m=10, visits=1, wait_s=1000)
+    return KnownPlace(kind="goal", name="", lat=lat, lon=lon, spread_m=10, visits=1, wait_s=1000)
 
 
 def test_costs_to_go_differ_as_those_of_networkx_do(town):
-    leg = Leg(means=Means.OWN, end=1, uses=((0, 1, 1),))
+    leg = TripSegment(means=Means.OWN, end=1, uses=((0, 1, 1),))
     habits = Habits(Routines(places=(goal(50, 0), goal(450, 500)), legs=(leg,)), town)
     graph, network = town.graph, nx.DiGraph()
     for turn, edge in enumerate(town.from_edge(np.arange(len(graph.to_edge)))):
         network.add_edge(graph.to_edge[turn], edge, weight=graph.edge_s[edge] + graph.turn_s[turn])
     last = {driver(town, *way)["edge"][0] for way in (((400, 500), (1, 0)), ((500, 500), (-1, 0)))}
     expected = nx.multi_source_dijkstra_path_length(network, last)
-    extra_s = [cost_to_go_s(graph, habits.steering, 0, edge) - s for edge, s in expected.items()]
+    extra_s = [cost_to_go_s(graph, habits.turn_policy, 0, edge) - s for edge, s in expected.items()]
     assert len(expected) == town.first_edge[1]
     assert np.ptp(extra_s) < 0.01
 
@@ -198,10 +202,10 @@ def test_a_habit_outweighs_the_road_costs_but_one_slip_does_not(town):
     def chance_of_turning_away(times_ahead, times_away):
         nodes = town.nodes_of(graph.first_out[edge] + np.array([ahead, away])).tolist()
         turns = [(*each, n) for each, n in zip(nodes, (times_ahead, times_away), strict=True) if n]
-        leg = Leg(means=Means.OWN, end=1, uses=((0, 1, 1),), turns=turns)
+        leg = TripSegment(means=Means.OWN, end=1, uses=((0, 1, 1),), turns=turns)
         habits = Habits(Routines(places=(goal(50, 0), goal(500, 450)), legs=(leg,)), town)
         chances = np.zeros(MOST_OPTIONS)
-        turn_chances(graph, habits.steering, 0, edge, chances)
+        turn_chances(graph, habits.turn_policy, 0, edge, chances)
         assert chances.sum() == pytest.approx(1)
         return chances[away]
 

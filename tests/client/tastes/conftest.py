@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from chosen_runs import run_on
+from support.chosen_runs import run_on
 from trodden_client.personal.tastes.candidates import Candidates
 from trodden_sim import Travellers
 

@@ -5,24 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chosen_runs import run_on
-from small_maps import STREET, build
+from support.chosen_runs import run_on
+from support.small_maps import STREET, build
 from trodden.errors import InputError
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import lengths, to_space
 from trodden.routing.shapes import trace
 from trodden_client.personal.tastes.answers import Answers
 from trodden_client.personal.tastes.candidates import Candidates
-from trodden_client.personal.tastes.costs import Tilt
-from trodden_client.personal.tastes.from_trips import TripLearner
+from trodden_client.personal.tastes.inference.from_trips import TripLearner
+from trodden_client.personal.tastes.inference.personal_costs import PersonalCostModel
+from trodden_client.personal.tastes.inference.updater import PosteriorUpdater
 from trodden_client.personal.tastes.interview import Interview
-from trodden_client.personal.tastes.listener import Listener
 from trodden_client.tracks.trips import cut_trips
 from trodden_sim.answerers import Answerer, Temperament
 
 
 def interviewed(person, candidates, screens):
-    listener = Listener(candidates.traits)
+    listener = PosteriorUpdater(candidates.traits)
     interview, answers = Interview(candidates, listener), Answers()
     for _ in range(screens):
         question = interview.question(answers)
@@ -33,7 +33,7 @@ def interviewed(person, candidates, screens):
 
 def regret(run, traits, taste, true_costs):
     ends = random_pairs(run.map.roads, 60, np.random.default_rng(9))
-    routers = run.map.routers([Tilt.of(run).under(taste @ traits.basis), true_costs])
+    routers = run.map.routers([PersonalCostModel.of(run).under(taste @ traits.basis), true_costs])
     given_s, least_s = (router.between(*ends).cost_s(true_costs).sum() for router in routers)
     return given_s / least_s - 1
 
@@ -105,7 +105,7 @@ def test_trips_teach_a_persons_tastes_and_do_no_harm_where_there_are_none(
     for _ in range(4):
         person, listener = (
             Answerer(run, rng, Temperament(strong_tastes=strong_tastes)),
-            Listener(traits),
+            PosteriorUpdater(traits),
         )
         listener.begin_with(learner.learn(cut_trips(person.fixes(40), run.map.roads)))
         tastes = 0 * traits.spread, listener.posterior(Answers()).taste("usual")

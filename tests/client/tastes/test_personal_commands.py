@@ -8,10 +8,10 @@ import sys
 import numpy as np
 import pytest
 
-from chosen_runs import run_on
-from small_maps import STREET, build, lat_lon
+from support.chosen_runs import run_on
+from support.small_maps import STREET, build, lat_lon
 from trodden.errors import InputError
-from trodden_cli.route import SituationChoice
+from trodden_cli.routing.route import SituationChoice
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.own_folder import OwnFolder
 from trodden_client.personal.tastes.answers import SITUATIONS, AnswerFile, Answers, Ask
@@ -171,9 +171,10 @@ def test_bad_input_is_named_and_nothing_is_lost(trodden, tmp_path, words, stored
 
 def test_the_main_job_loads_nothing_personal_and_personal_routes_load_no_torch():
     for module, unwanted in (
-        ("trodden_client.worker, trodden_cli.main", "trodden_client.personal"),
+        ("trodden_client.transport.worker, trodden_cli.main", "trodden_client.personal"),
         (
-            "trodden_client.personal.tastes.service, trodden_client.personal.tastes.from_trips",
+            "trodden_client.personal.tastes.service, "
+            "trodden_client.personal.tastes.inference.from_trips",
             "torch",
         ),
     ):

@@ -7,18 +7,22 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import entropy
 
-from chosen_runs import random_weights, run_on
-from trodden.costs.contexts import Contexts
-from trodden.costs.learned import in_order
-from trodden.costs.model import CostModel
-from trodden.costs.streets import all_street_terms
-from trodden_client.personal.tastes import likelihood
+from support.chosen_runs import random_weights, run_on
+from trodden.irl.contexts import Contexts
+from trodden.irl.cost_model import LogLinearCostModel
+from trodden.irl.learned_model import in_order
+from trodden.irl.street_terms import all_street_terms
 from trodden_client.personal.tastes.answers import CHOICES, SITUATIONS, SKIP, Answers, Ask
-from trodden_client.personal.tastes.costs import Tilt
+from trodden_client.personal.tastes.inference import likelihood
+from trodden_client.personal.tastes.inference.feature_counts import of_outlines, starting_exponents
+from trodden_client.personal.tastes.inference.personal_costs import PersonalCostModel
+from trodden_client.personal.tastes.inference.posterior import (
+    PATTERNS,
+    ImportanceSampler,
+    Posterior,
+)
+from trodden_client.personal.tastes.inference.updater import PosteriorUpdater
 from trodden_client.personal.tastes.interview import Interview
-from trodden_client.personal.tastes.listener import Listener
-from trodden_client.personal.tastes.posterior import PATTERNS, Hearing, Posterior
-from trodden_client.personal.tastes.tally import of_outlines, starting_exponents
 
 PEOPLE = 40_000
 
@@ -26,7 +30,7 @@ PEOPLE = 40_000
 def test_a_stored_route_costs_what_the_cost_model_says_under_other_weights(town, candidates):
     profile = town.roads.profile
     weights = in_order(random_weights(profile), profile)
-    costs = CostModel(town.roads).costs(weights)
+    costs = LogLinearCostModel(town.roads).costs(weights)
     for pair in range(0, len(candidates.pairs), 40):
         tally = of_outlines(candidates.topic(pair).routes, profile)
         found_s = tally.cost_s(tally.factors(starting_exponents(profile) + weights))
@@ -42,7 +46,9 @@ def test_personal_costs_are_the_models_with_changed_weights_in_every_context(tow
     change = rng.normal(0, 0.2, len(profile.weight_names))
     weights = dict(zip(profile.weight_names, model.weights_in(0) + change, strict=True))
     for context, costs in enumerate(model.model_copy(update={"weights": weights}).costs_on(town)):
-        for found, expected in zip(Tilt.of(run, context).under(change), costs, strict=True):
+        for found, expected in zip(
+            PersonalCostModel.of(run, context).under(change), costs, strict=True
+        ):
             assert found == pytest.approx(expected, rel=1e-4)
 
 
@@ -72,13 +78,13 @@ def chances(candidates, pair, crowd, situation):
 @pytest.mark.parametrize("replies", [{"usual": "a"}, {"usual": "b", "rain": "b"}, {"late": "same"}])
 def test_an_update_has_the_moments_of_importance_sampling(candidates, crowd, replies):
     traits, (pattern, tastes, _) = candidates.traits, crowd
-    pair = Interview(candidates, Listener(traits)).plain_question(Answers()).pair
+    pair = Interview(candidates, PosteriorUpdater(traits)).plain_question(Answers()).pair
     topic, weights = candidates.topic(pair), np.ones(PEOPLE)
     for situation, answer in replies.items():
         topic = topic.with_reply(Ask("choice", situation), answer)
         weights *= chances(candidates, pair, crowd, situation)[CHOICES.index(answer)]
     prior, weights = Posterior.prior(traits), weights / weights.sum()
-    found = Hearing(prior, topic, traits).after(topic)
+    found = ImportanceSampler(prior, topic, traits).after(topic)
     assert list(found.switches().values()) == pytest.approx(weights @ PATTERNS[pattern], abs=0.04)
     moved = 0.0
     for mode in (0, 1):
@@ -99,7 +105,7 @@ def test_the_comparison_that_is_asked_tells_more_than_others(candidates, crowd):
         each = np.mean([chances(candidates, pair, (*crowd[:2], w), "usual") for w in whims], axis=0)
         return entropy(each.mean(axis=1)) - entropy(each).mean()
 
-    asked = Interview(candidates, Listener(candidates.traits)).plain_question(Answers())
+    asked = Interview(candidates, PosteriorUpdater(candidates.traits)).plain_question(Answers())
     others = [information(pair) for pair in range(0, len(candidates.pairs), 60)]
     assert information(asked.pair) > max(0.95 * max(others), 1.3 * np.mean(others))
 
@@ -108,7 +114,7 @@ def test_a_reason_moves_the_feature_that_it_names(candidates):
     traits, moves = candidates.traits, []
     for pair in range(0, len(candidates.pairs), 25):
         topic = candidates.topic(pair).with_reply(Ask("choice", "usual"), "a")
-        hearing = Hearing(Posterior.prior(traits), topic, traits)
+        hearing = ImportanceSampler(Posterior.prior(traits), topic, traits)
         for name in set(hearing.reasons) & set(traits.names):
             given = hearing.after(topic.with_reply(Ask("reason", "usual"), name))
             rise = (given.taste("usual") - hearing.after(topic).taste("usual"))[
@@ -123,7 +129,7 @@ def test_a_reason_moves_the_feature_that_it_names(candidates):
 @settings(max_examples=8)
 @given(st.lists(st.integers(-2, 8), min_size=5, max_size=30))
 def test_any_answers_and_undos_give_the_posterior_of_a_fresh_start(candidates, moves):
-    listener = Listener(candidates.traits)
+    listener = PosteriorUpdater(candidates.traits)
     interview, answers, asked = Interview(candidates, listener), Answers(), []
     for move in moves:
         question = interview.question(answers)
@@ -136,14 +142,14 @@ def test_any_answers_and_undos_give_the_posterior_of_a_fresh_start(candidates, m
             asked.append(question)
     stored = Answers.model_validate_json(answers.model_dump_json())
     assert stored.count == len(asked)
-    fresh = Listener(candidates.traits).posterior(stored)
+    fresh = PosteriorUpdater(candidates.traits).posterior(stored)
     for kept, expected in zip(listener.posterior(answers), fresh, strict=True):
         assert np.allclose(kept, expected)
     assert np.linalg.eigvalsh(fresh.covariance).min() > 0
 
 
 def test_a_skip_teaches_nothing_and_brings_another_trip(candidates):
-    listener = Listener(candidates.traits)
+    listener = PosteriorUpdater(candidates.traits)
     interview = Interview(candidates, listener)
     first = interview.question(Answers())
     answers = Answers().with_topic(first.answered(SKIP))

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from browser import CHROMIUM, DESKTOP, PHONE, chromium, opened, pixels
-from chosen_runs import run_on
-from question_service import asking
+from support.browser import CHROMIUM, DESKTOP, PHONE, chromium, opened, pixels
+from support.chosen_runs import run_on
+from support.question_service import asking
 from trodden_client.own_folder import OwnFolder
 from trodden_client.personal.tastes.answers import AnswerFile, is_shared
 

@@ -3,22 +3,22 @@
 import numpy as np
 import pytest
 
-from processes import new_device, new_server
+from support.processes import new_device, new_server
 from trodden.config import Config
 from trodden.route_task import update_layout
-from trodden_client.atlas import Atlas
-from trodden_client.gradient import RouteGradient
+from trodden_client.irl.gradient import RouteGradient
+from trodden_client.irl.router_cache import RouterCache
 from trodden_client.personal.tastes.answers import AnswerFile, Answers, Ask, set_sharing
 from trodden_client.personal.tastes.interview import Question
 from trodden_client.personal.tastes.sharing import AnswerEvidence
 from trodden_client.tracks.trips import cut_trips
-from trodden_client.worker_task import WorkerTask
-from trodden_server.answers_share import AnswersShare
-from trodden_server.learning import Crowd, RouteLearning
-from trodden_server.offer import describe_map, store_map
+from trodden_client.transport.worker_task import WorkerTask
+from trodden_server.deployment.map_manifest import describe_map, store_map
+from trodden_server.irl.answers_share import AnswersShare
+from trodden_server.irl.outer_loop import Crowd, RouteLearning
 from trodden_sim import Travellers, simulate_tracks
 from trodden_sim.answerers import Answerer, train_on_answers
-from trodden_sim.trial import judge
+from trodden_sim.synthetic.trial import judge
 
 
 def random_answers(run, candidates, rng, count=10, situation="usual"):
@@ -41,14 +41,20 @@ def parameters(town):
 
 
 def test_answers_share_the_clip_with_trips_and_leave_the_scores_alone(run, candidates, parameters):
-    rng, profile, atlas = np.random.default_rng(0), run.map.roads.profile, Atlas(run.map)
+    rng, profile, router_cache = (
+        np.random.default_rng(0),
+        run.map.roads.profile,
+        RouterCache(run.map),
+    )
     trips = cut_trips(Answerer(run, rng).fixes(10), run.map.roads)
     usual, late = (random_answers(run, candidates, rng, 20, each) for each in ("usual", "late"))
 
     def vector(trips, answers):
-        return RouteGradient(atlas, trips, AnswerEvidence(answers, profile)).update(parameters)
+        return RouteGradient(router_cache, trips, AnswerEvidence(answers, profile)).update(
+            parameters
+        )
 
-    plain = RouteGradient(atlas, trips).update(parameters)
+    plain = RouteGradient(router_cache, trips).update(parameters)
     assert np.array_equal(vector(trips, Answers()), plain)
     assert np.array_equal(vector(trips, late), plain)
     both, alone = vector(trips, usual), vector(trips.take(np.arange(0)), usual)

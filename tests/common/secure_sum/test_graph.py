@@ -6,7 +6,7 @@ import networkx as nx
 import pytest
 from scipy.stats import chisquare, hypergeom
 
-from secure_sum_rounds import Round, device_ids
+from support.secure_sum_rounds import Round, device_ids
 from trodden.errors import ProtocolError
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.secure_sum import Terms, draw_terms

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from secure_sum_rounds import Round, body_of, flipped, identity
+from support.secure_sum_rounds import Round, body_of, flipped, identity
 from trodden.errors import ProtocolError
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.roster import Roster

@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from secure_sum_rounds import device_ids, flipped, identity
+from support.secure_sum_rounds import device_ids, flipped, identity
 from trodden.errors import ProtocolError
 from trodden.privacy.roster import MAGIC, open_roster, sign_roster
 

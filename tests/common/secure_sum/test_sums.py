@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from secure_sum_rounds import Round, body_of, flipped
+from support.secure_sum_rounds import Round, body_of, flipped
 from trodden.errors import ProtocolError
 from trodden.privacy.secure_sum import RoundFailedError, keys, shamir, wire
 from trodden.privacy.secure_sum.stages import Stage

@@ -8,8 +8,8 @@ import numpy as np
 import osmnx
 import pytest
 
-from chosen_runs import run_on
-from small_maps import STREET, build, grid, lat_lon, metres
+from support.chosen_runs import run_on
+from support.small_maps import STREET, build, grid, lat_lon, metres
 from trodden.errors import InputError
 from trodden.maps import open_map
 from trodden_server.exports import export

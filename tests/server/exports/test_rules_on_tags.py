@@ -5,12 +5,12 @@ import pytest
 import rasterio
 import yaml
 
-from chosen_runs import random_weights, run_on
-from engine_rules import BRouterProfile, CustomModel, encoded_values
-from small_maps import M_PER_DEGREE, STREET, build, grid, lat_lon
+from support.chosen_runs import random_weights, run_on
+from support.engine_rules import BRouterProfile, CustomModel, encoded_values
+from support.small_maps import M_PER_DEGREE, STREET, build, grid, lat_lon
 from trodden.roads.layers import Layers
+from trodden.roads.osm.tags import Control, control_at, travel_both_ways
 from trodden.roads.profile import load_profile
-from trodden.roads.tags import Control, control_at, travel_both_ways
 from trodden_server.exports import export
 
 MODES = "car", "truck", "motorcycle", "bike", "foot"

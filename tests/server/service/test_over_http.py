@@ -9,10 +9,10 @@ import pytest
 from routingpy import OSRM
 from routingpy.exceptions import RouterApiError
 
-from chosen_runs import run_on
-from route_service import get, route_path, send_all, serving, under_load
-from trodden.costs.contexts import Contexts
+from support.chosen_runs import run_on
+from support.route_service import get, route_path, send_all, serving, under_load
 from trodden.errors import InputError
+from trodden.irl.contexts import Contexts
 from trodden_server.service import RouteService
 
 START, VIA, END = [-29.998, 45.002], [-29.992, 45.017], [-29.975, 45.018]

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 
-from chosen_runs import run_on
-from route_service import route_path
-from small_maps import STREET, build, grid, lat_lon
+from support.chosen_runs import run_on
+from support.route_service import route_path
+from support.small_maps import STREET, build, grid, lat_lon
 from trodden_server.service import polyline
 from trodden_server.service.query import RefusalError, read_query
 from trodden_server.service.requests import Requests

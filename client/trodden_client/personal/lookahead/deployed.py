@@ -7,7 +7,7 @@ from trodden.lookahead.motion import make_motion
 from trodden.lookahead.traffic import Traffic
 from trodden.maps import Map
 from trodden.roads.profile import Profile
-from trodden_client.personal.lookahead.gradient import Classroom, LookaheadGradient
+from trodden_client.personal.lookahead.gradient import LookaheadGradient, SharedNetwork
 from trodden_client.personal.lookahead.runs import travelling_runs
 from trodden_client.tracks.fixes import Fixes
 
@@ -19,7 +19,7 @@ class OwnLookahead:
 
     def __init__(self, public: Map, own_profile: Profile) -> None:
         """This sees no track. The installed profile says which fixes are of the owner's mode."""
-        self._public, self._profile = Classroom(Traffic(public)), own_profile
+        self._public, self._profile = SharedNetwork(Traffic(public)), own_profile
         self._made: tuple[Fixes, LookaheadGradient] | None = None
         self._warm_up()
 
@@ -33,9 +33,9 @@ class OwnLookahead:
         self.keep_only(fixes)
         if self._made is None:
             is_public = compiled is self._public.traffic.map
-            classroom = self._public if is_public else Classroom(Traffic(compiled))
+            shared_network = self._public if is_public else SharedNetwork(Traffic(compiled))
             motion = travelling_runs(fixes, self._profile).motion
-            self._made = fixes, LookaheadGradient(classroom, motion)
+            self._made = fixes, LookaheadGradient(shared_network, motion)
         return self._made[1]
 
     def _warm_up(self) -> None:

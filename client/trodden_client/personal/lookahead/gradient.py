@@ -10,18 +10,18 @@ from torch.nn.utils import parameters_to_vector
 
 from trodden.arrays import Floats
 from trodden.lookahead import task
-from trodden.lookahead.lessons import Lessons, hide_stretches
+from trodden.lookahead.batches import TrainingBatch, hide_stretches
 from trodden.lookahead.motion import Motion
-from trodden.lookahead.network import EMBEDDING, Answers, Network
+from trodden.lookahead.network import EMBEDDING, Network, Predictions
 from trodden.lookahead.traffic import Traffic
 from trodden.maps import Map
 from trodden_client.personal.lookahead.embedding import first_guess
 
-# Lessons take about 0.5 MB a person. A larger simulation makes them anew for each of its few turns.
-_MOST_PEOPLE_WHO_KEEP_LESSONS = 4000
+# Examples take about 0.5 MB a person. A larger simulation makes them anew for each of its few turns.
+_MOST_PEOPLE_WHO_KEEP_BATCHES = 4000
 
 
-class Classroom:
+class SharedNetwork:
     """What is public: the map, and the latest broadcast. A simulation's devices share one."""
 
     def __init__(self, traffic: Traffic) -> None:
@@ -42,13 +42,19 @@ class LookaheadGradient:
 
     name = task.NAME
 
-    def __init__(self, classroom: Classroom, motion: Motion, *, keeps_lessons: bool = True) -> None:
-        self._classroom, self._motion, self._keeps_lessons = classroom, motion, keeps_lessons
-        self._kept: dict[int, list[Lessons]] = {}
+    def __init__(
+        self, shared_network: SharedNetwork, motion: Motion, *, keeps_batches: bool = True
+    ) -> None:
+        self._shared_network, self._motion, self._keeps_batches = (
+            shared_network,
+            motion,
+            keeps_batches,
+        )
+        self._kept: dict[int, list[TrainingBatch]] = {}
 
     def check(self, parameters: bytes) -> int:
         """The length of an update. This looks at no track."""
-        self._classroom.view(parameters)
+        self._shared_network.view(parameters)
         return task.LENGTH
 
     def update(self, parameters: bytes) -> Floats:
@@ -58,45 +64,48 @@ class LookaheadGradient:
         embedding. The rest are asked with that, so the weights learn to serve both. The embedding
         is then thrown away, as in federated reconstruction.
         """
-        broadcast, network = self._classroom.view(parameters)
-        if not (kinds := self._lessons(broadcast.header.forecasts)):
+        broadcast, network = self._shared_network.view(parameters)
+        if not (kinds := self._batches(broadcast.header.forecasts)):
             return np.zeros(task.LENGTH)
         first, half = kinds[0], (kinds[0].size + 1) // 2
         as_stranger, rest = first.take(slice(half)), [first.take(slice(half, None)), *kinds[1:]]
-        rest = [lessons for lessons in rest if lessons.size]
-        # The recurrent part takes most of the time, so it runs once for all the lessons.
+        rest = [batch for batch in rest if batch.size]
+        # The recurrent part takes most of the time, so it runs once for all the examples.
         remembered = network.remember(torch.cat([each.asked.steps for each in kinds]))
         state, *states = torch.split(remembered, [each.size for each in (as_stranger, *rest)])
-        # A row for each lesson, so that one backward pass gives each lesson's own gradient.
+        # A row for each example, so that one backward pass gives each example's own gradient.
         unknown = torch.zeros(half, EMBEDDING, requires_grad=True)
         answers = network.answer(as_stranger.asked, state, unknown)
         loss = answers.loss(as_stranger.truth).sum()
-        (by_lesson,) = torch.autograd.grad(loss, unknown, retain_graph=True)
-        embedding = first_guess(by_lesson)
-        for lessons, state in zip(rest, states, strict=True):
-            known = embedding.expand(lessons.size, -1)
-            loss = loss + network.answer(lessons.asked, state, known).loss(lessons.truth).sum()
+        (by_example,) = torch.autograd.grad(loss, unknown, retain_graph=True)
+        embedding = first_guess(by_example)
+        for batch, state in zip(rest, states, strict=True):
+            known = embedding.expand(batch.size, -1)
+            loss = loss + network.answer(batch.asked, state, known).loss(batch.truth).sum()
         parts = torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
         gradient = parameters_to_vector(parts).numpy() / first.size
         statistics = _statistics(answers, as_stranger.truth)
         return task.pack(task.Update(*statistics, gradient @ broadcast.directions))
 
-    def _lessons(self, forecasts: int) -> list[Lessons]:
+    def _batches(self, forecasts: int) -> list[TrainingBatch]:
         if (kinds := self._kept.get(forecasts)) is None:
             rng = np.random.default_rng(0)
-            kinds = hide_stretches(self._classroom.traffic, self._motion, forecasts, rng)
-            self._kept = {forecasts: kinds} if self._keeps_lessons else {}
+            kinds = hide_stretches(self._shared_network.traffic, self._motion, forecasts, rng)
+            self._kept = {forecasts: kinds} if self._keeps_batches else {}
         return kinds
 
 
 def lookahead_tasks(compiled: Map, people: Sequence[Motion]) -> list[LookaheadGradient]:
     """The task for each person of a simulation."""
-    classroom, keeps = Classroom(Traffic(compiled)), len(people) <= _MOST_PEOPLE_WHO_KEEP_LESSONS
-    return [LookaheadGradient(classroom, motion, keeps_lessons=keeps) for motion in people]
+    shared_network, keeps = (
+        SharedNetwork(Traffic(compiled)),
+        len(people) <= _MOST_PEOPLE_WHO_KEEP_BATCHES,
+    )
+    return [LookaheadGradient(shared_network, motion, keeps_batches=keeps) for motion in people]
 
 
 @torch.no_grad()
-def _statistics(answers: Answers, truth: Tensor) -> tuple[float, float]:
+def _statistics(answers: Predictions, truth: Tensor) -> tuple[float, float]:
     """The error as a share of standing still's, and the share of truths inside their regions."""
     error = answers.distance(truth).sum() / truth.norm(dim=1).sum().clamp(min=1e-9)
     return float(error), float((answers.miss(truth) <= 1).float().mean())

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from trodden.errors import InputError
-from trodden.files import read_stored
-from trodden.lookahead.lessons import hide_stretches
+from trodden.io.files import read_stored
+from trodden.lookahead.batches import hide_stretches
 from trodden.lookahead.model import LookaheadModel
 from trodden.lookahead.motion import Motion
 from trodden.lookahead.network import EMBEDDING

@@ -15,19 +15,19 @@ from trodden_client.tracks.order import in_travel_order
 from trodden_client.tracks.trail import follow
 
 
-class Runs(NamedTuple):
+class TimedMotion(NamedTuple):
     """Motion, and the time of each of its rows in seconds since 1970."""
 
     motion: Motion
     time_s: Floats
 
 
-def all_runs(fixes: Fixes) -> Runs:
+def all_runs(fixes: Fixes) -> TimedMotion:
     """Every fix that has a place and a time of its own."""
     return _runs(_timed(fixes))
 
 
-def travelling_runs(fixes: Fixes, profile: Profile) -> Runs:
+def travelling_runs(fixes: Fixes, profile: Profile) -> TimedMotion:
     """Without stays, which would outnumber all else, or what a file puts down to another mode."""
     fixes = as_travelled_by(profile, _timed(fixes))
     # Each fix is given its row in place of a person, so that the trail tells which ones it kept.
@@ -53,6 +53,6 @@ def _begins(fixes: Fixes) -> Bools:
     return np.asarray(np.diff(fixes.track, prepend=-1) != 0)
 
 
-def _runs(fixes: Fixes) -> Runs:
+def _runs(fixes: Fixes) -> TimedMotion:
     motion = make_motion(to_space(fixes.lat, fixes.lon), fixes.time_s, _begins(fixes))
-    return Runs(motion, fixes.time_s)
+    return TimedMotion(motion, fixes.time_s)

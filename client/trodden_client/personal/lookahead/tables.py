@@ -12,7 +12,7 @@ from trodden.lookahead.model import LookaheadModel
 from trodden.lookahead.motion import LONGEST_GAP_S, MINUTE_S
 from trodden.roads.sphere import to_degrees
 from trodden_client.personal.lookahead.predictor import LARGE_MISS, Predictor, Regions
-from trodden_client.personal.lookahead.runs import Runs, all_runs
+from trodden_client.personal.lookahead.runs import TimedMotion, all_runs
 from trodden_client.tracks.fixes import Fixes
 
 # A gap is filled once it is this many steps long, so that a slightly late fix adds no place.
@@ -52,7 +52,7 @@ def bridge(
     return _table(time_s[opening] + after_s, _region_columns(regions, "") | gaps)
 
 
-def _timed_runs(fixes: Fixes) -> Runs:
+def _timed_runs(fixes: Fixes) -> TimedMotion:
     if not len((runs := all_runs(fixes)).time_s):
         raise InputError("No fix that may be used has a time, which look-ahead needs.")
     return runs

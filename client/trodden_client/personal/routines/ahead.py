@@ -8,9 +8,9 @@ import numpy as np
 
 from trodden.arrays import Floats, Ints, offsets, ranges
 from trodden.roads.sphere import to_lon_lat
-from trodden_client.personal.routines.particles import OFF_GRAPH, Particle
-from trodden_client.personal.routines.states import Habits
-from trodden_client.personal.routines.steering import cost_to_go_s, likeliest_edges
+from trodden_client.personal.routines.filter.particles import OFF_GRAPH, Particle
+from trodden_client.personal.routines.filter.states import Habits
+from trodden_client.personal.routines.filter.turn_policy import cost_to_go_s, likeliest_edges
 
 _MOST_LEGS = 9
 
@@ -68,7 +68,7 @@ class RouteAhead:
         habits, graph, (edge, at_m) = self._habits, self._habits.ground.graph, start
         behind_s = graph.edge_s[edge] * at_m / max(graph.length_m[edge], 1e-6)
         return float(
-            cost_to_go_s(graph, habits.steering, habits.states.leg[state], edge) - behind_s
+            cost_to_go_s(graph, habits.turn_policy, habits.states.leg[state], edge) - behind_s
         )
 
     def _leg(self, state: int, edge: int, from_m: float, before: int) -> Floats:
@@ -76,7 +76,7 @@ class RouteAhead:
         habits, states, graph = self._habits, self._habits.states, self._habits.ground.graph
         ends = habits.edges_at(int(states.place[state]), state)
         last = np.array(list(ends), np.int64)
-        edges = likeliest_edges(graph, habits.steering, states.leg[state], edge, last)
+        edges = likeliest_edges(graph, habits.turn_policy, states.leg[state], edge, last)
         counts = np.abs(graph.head[edges] - graph.tail[edges]) + 1
         step = np.arange(len(edges)).repeat(counts)
         corner = _corners(graph.tail[edges], graph.head[edges], counts)

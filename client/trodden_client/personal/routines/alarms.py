@@ -28,7 +28,7 @@ class Situation(NamedTuple):
     leg_end: Floats
 
 
-class Watch:
+class AnomalyDetector:
     """Is told the evidence of each fix."""
 
     def __init__(self, alarm_at: float) -> None:

@@ -20,16 +20,16 @@ from trodden_client.personal.routines.alarms import (
     DOUBT_AT,
     LARGEST_FACTOR,
     Alarm,
+    AnomalyDetector,
     Situation,
-    Watch,
 )
+from trodden_client.personal.routines.filter.ground import Ground
+from trodden_client.personal.routines.filter.particles import Particles, positions
+from trodden_client.personal.routines.filter.states import FIRST_STAY, LOST, Habits
+from trodden_client.personal.routines.filter.tracker import LONGEST_STEP_S, Fix, Tracker, prepare
 from trodden_client.personal.routines.goals import UNKNOWN, NextGoal
-from trodden_client.personal.routines.ground import Ground
 from trodden_client.personal.routines.journeys import timeline
 from trodden_client.personal.routines.model import Routines
-from trodden_client.personal.routines.particles import Particles, positions
-from trodden_client.personal.routines.states import FIRST_STAY, LOST, Habits
-from trodden_client.personal.routines.tracker import LONGEST_STEP_S, Fix, Tracker, prepare
 from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.order import LARGEST_RADIUS_M
 
@@ -74,7 +74,7 @@ class Follower:
         self._aimless = Tracker(aimless, aimless.rates(np.zeros((1, 0))), rng)
         # A copy that predicts, so that a later fix need not come after what was predicted.
         self._scout: Tracker | None = None
-        self._ahead, self._watch = RouteAhead(habits), Watch(self._alarm_at)
+        self._ahead, self._watch = RouteAhead(habits), AnomalyDetector(self._alarm_at)
         self._modes = ["foot", "bus", ground.vehicle, "stay", "unknown"]
         self._mode = habits.states.means.copy()
         self._mode[FIRST_STAY : FIRST_STAY + habits.goals] = self._modes.index("stay")
@@ -143,7 +143,7 @@ class Follower:
         if abs(silence_s) > (_QUIET_STAY_S if is_still_there else LONGEST_SILENCE_S):
             self._routine.start(time_s, fix)
             self._aimless.start(time_s, fix)
-            self._watch, log_ratio = Watch(self._alarm_at), 0.0
+            self._watch, log_ratio = AnomalyDetector(self._alarm_at), 0.0
         else:
             log_ratio = self._aimless.go_on(time_s, fix) - self._routine.go_on(time_s, fix)
         self._last_fix_s, self._scout = time_s, None
@@ -167,7 +167,7 @@ class Follower:
     def _believe(
         self, time_s: float, particles: Particles, log_ratio: float | None = None
     ) -> Belief:
-        """`log_ratio` is the evidence of a fix, if there was one. See `Watch.weigh`."""
+        """`log_ratio` is the evidence of a fix, if there was one. See `AnomalyDetector.weigh`."""
         habits, weight, state = self._habits, particles["weight"], particles["state"]
         mode = self._modes[np.bincount(self._mode[state], weight).argmax()]
         goal_of = habits.states.goal[state]

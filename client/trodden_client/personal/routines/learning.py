@@ -15,8 +15,11 @@ from trodden.errors import InputError
 from trodden.roads.snapping import is_near_road
 from trodden.roads.sphere import lengths, to_degrees, to_space
 from trodden_client.exclusions import Exclusions
+from trodden_client.personal.routines.filter.ground import ROADS, Ground
+from trodden_client.personal.routines.filter.paths import Stretch, stretches
+from trodden_client.personal.routines.filter.states import Habits
+from trodden_client.personal.routines.filter.tracker import Fix, Tracker, prepare
 from trodden_client.personal.routines.goals import UNKNOWN
-from trodden_client.personal.routines.ground import ROADS, Ground
 from trodden_client.personal.routines.journeys import (
     SHORTEST_STAY_S,
     Journey,
@@ -25,10 +28,14 @@ from trodden_client.personal.routines.journeys import (
     group,
     timeline,
 )
-from trodden_client.personal.routines.model import USUAL_MOTION, Leg, Means, Motion, Place, Routines
-from trodden_client.personal.routines.paths import Stretch, stretches
-from trodden_client.personal.routines.states import Habits
-from trodden_client.personal.routines.tracker import Fix, Tracker, prepare
+from trodden_client.personal.routines.model import (
+    USUAL_MOTION,
+    KnownPlace,
+    Means,
+    MotionModel,
+    Routines,
+    TripSegment,
+)
 from trodden_client.personal.routines.vehicles import is_own_vehicle
 from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.placement import misplacement
@@ -95,7 +102,7 @@ def _why_not(ground: Ground, fixes: Fixes, log: Fixes, days: int) -> str:
     )
 
 
-def _goals(ground: Ground, journeys: Sequence[Journey]) -> tuple[Place, ...]:
+def _goals(ground: Ground, journeys: Sequence[Journey]) -> tuple[KnownPlace, ...]:
     stays = [each for each in journeys if each.stay_s >= SHORTEST_STAY_S]
     points, stay_s = np.reshape([each.end for each in stays], (-1, 3)), [s.stay_s for s in stays]
     on_map = np.flatnonzero(is_near_road(ground.layers[ROADS], points, _ON_MAP_M))
@@ -109,16 +116,16 @@ def _places(
     points: Floats,
     wait_s: Floats,
     groups: Sequence[Ints],
-) -> tuple[Place, ...]:
+) -> tuple[KnownPlace, ...]:
     centres = np.reshape([np.median(points[members], axis=0) for members in groups], (-1, 3))
-    streets, places = ground.street_names(centres), list[Place]()
+    streets, places = ground.street_names(centres), list[KnownPlace]()
     for members, centre, street in zip(groups, centres, streets, strict=True):
         lat, lon = (round(float(degrees), 6) for degrees in to_degrees(centre))
         scatter = np.mean(lengths(points[members] - centre) ** 2) / 2
         waits_s = wait_s[members][np.isfinite(wait_s[members])]
         name = f"{kind.capitalize()} {len(places) + 1}"
         places.append(
-            Place(
+            KnownPlace(
                 kind=kind,
                 name=f"{name}, {street}" if street else name,
                 lat=lat,
@@ -145,7 +152,10 @@ def _trip(ground: Ground, log: Fixes, journey: Journey, centres: Floats) -> _Tri
 
 
 def _counted(
-    ground: Ground, goals: tuple[Place, ...], trips: Sequence[_Trip], paths: list[list[Stretch]]
+    ground: Ground,
+    goals: tuple[KnownPlace, ...],
+    trips: Sequence[_Trip],
+    paths: list[list[Stretch]],
 ) -> Routines:
     """The M step."""
     rides = [ride for path in paths for ride in path[1::2]]
@@ -166,7 +176,7 @@ def _counted(
                 turns[means, end].append(stretch.turns)
                 uses[means, end][start, trip.goal] += start != UNKNOWN
     legs = [
-        Leg(
+        TripSegment(
             means=means,
             end=end,
             uses=tuple((*pair, count) for pair, count in (+counts).items()),
@@ -185,8 +195,8 @@ def _counted(
 
 
 def _transfers(
-    ground: Ground, goals: tuple[Place, ...], rides: Sequence[Stretch], by_ride: Ints
-) -> tuple[tuple[Place, ...], Ints]:
+    ground: Ground, goals: tuple[KnownPlace, ...], rides: Sequence[Stretch], by_ride: Ints
+) -> tuple[tuple[KnownPlace, ...], Ints]:
     """All places, and those at which each ride begins and ends. One may park right at a goal."""
     points = np.reshape([(each.start, each.end) for each in rides], (-1, 3))
     wait_s = np.ravel([(each.wait_s, np.nan) for each in rides])
@@ -225,10 +235,10 @@ def _by_nodes(ground: Ground, turns: Ints) -> tuple[tuple[int, int, int, int], .
     return tuple(map(tuple, np.c_[nodes, counts].tolist()))
 
 
-def _motion(usual: Motion, done: Sequence[Stretch]) -> Motion:
+def _motion(usual: MotionModel, done: Sequence[Stretch]) -> MotionModel:
     moving_s, halts = sum(each.moving_s for each in done), sum(each.halts for each in done)
     free_flow_s, halted_s = sum(s.free_flow_s for s in done), sum(s.halted_s for s in done)
-    return Motion(
+    return MotionModel(
         pace=(max(free_flow_s, 0.0) + _USUAL_PACE_S * usual.pace) / (moving_s + _USUAL_PACE_S),
         moving_s=(moving_s + _USUAL_HALTS * usual.moving_s) / (halts + _USUAL_HALTS),
         halt_s=(halted_s + _USUAL_HALTS * usual.halt_s) / (halts + _USUAL_HALTS),

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from trodden.arrays import Floats
-from trodden.files import read_stored
+from trodden.io.files import read_stored
 from trodden.roads.sphere import to_space
 from trodden_client.own_folder import OwnFolder
-from trodden_client.personal.routines.ground import FOOTWAYS, ROADS
+from trodden_client.personal.routines.filter.ground import FOOTWAYS, ROADS
 
 _FILE = "routines.json"
 _Id = Annotated[int, Field(gt=-(2**63), lt=2**63)]
@@ -35,7 +35,7 @@ class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Place(_Stored):
+class KnownPlace(_Stored):
     """A goal, where the person stays, or a place where they change mode."""
 
     kind: Literal["goal", "stop", "parking"]
@@ -47,7 +47,7 @@ class Place(_Stored):
     wait_s: _Measure  # How long they are usually there
 
 
-class Leg(_Stored):
+class TripSegment(_Stored):
     """A trip segment: one mode, towards one place, from wherever it begins."""
 
     means: Means
@@ -58,7 +58,7 @@ class Leg(_Stored):
     turns: tuple[tuple[_Id, _Id, _Id, _Count], ...] = ()
 
 
-class Motion(_Stored):
+class MotionModel(_Stored):
     """How someone moves in one mode."""
 
     pace: float = Field(gt=0, le=100)  # Their speed while moving, over the road's free-flow speed
@@ -67,9 +67,9 @@ class Motion(_Stored):
 
 
 USUAL_MOTION = (
-    Motion(pace=1.0, moving_s=240, halt_s=40),
-    Motion(pace=0.75, moving_s=50, halt_s=20),
-    Motion(pace=0.85, moving_s=110, halt_s=22),
+    MotionModel(pace=1.0, moving_s=240, halt_s=40),
+    MotionModel(pace=0.75, moving_s=50, halt_s=20),
+    MotionModel(pace=0.85, moving_s=110, halt_s=22),
 )
 
 
@@ -77,11 +77,11 @@ class Routines(_Stored):
     """The goals come first among the places, the most visited at the head."""
 
     format: Literal[1] = 1
-    places: tuple[Place, ...] = ()
-    legs: tuple[Leg, ...] = ()
+    places: tuple[KnownPlace, ...] = ()
+    legs: tuple[TripSegment, ...] = ()
     # The goal that was left, the one that was reached, and when it began, in seconds since 1970.
     journeys: tuple[tuple[NonNegativeInt, NonNegativeInt, float], ...] = ()
-    motion: tuple[Motion, Motion, Motion] = USUAL_MOTION  # By `Means`
+    motion: tuple[MotionModel, MotionModel, MotionModel] = USUAL_MOTION  # By `Means`
     # What the command learned them on, and follows on unless told otherwise.
     run: Path | None = None
     map: Path | None = None
@@ -98,7 +98,7 @@ class Routines(_Stored):
         return self
 
     @property
-    def goals(self) -> tuple[Place, ...]:
+    def goals(self) -> tuple[KnownPlace, ...]:
         return tuple(place for place in self.places if place.kind == "goal")
 
     def centres(self) -> Floats:

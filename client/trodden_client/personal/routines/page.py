@@ -7,8 +7,8 @@ import numpy as np
 from trodden.pages.document import asset, data, document, lead, note, table, tag
 from trodden.pages.map import SCRIPT, map_figure
 from trodden.roads.sphere import to_space
+from trodden_client.personal.routines.filter.ground import FOOTWAYS, Ground
 from trodden_client.personal.routines.follower import Belief
-from trodden_client.personal.routines.ground import FOOTWAYS, Ground
 from trodden_client.personal.routines.model import Routines
 from trodden_client.personal.routines.story import facts_of, mode_in_words, tell
 from trodden_client.tracks.fixes import Fixes

@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # It loads torch.
 LONGEST_LINE = 65_536
 
 
-class Line(BaseModel):
+class StreamedFix(BaseModel):
     """A time alone asks where the person is without a fix. Other keys are ignored."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -43,7 +43,7 @@ def answer_lines(
         if not text.strip():
             continue
         try:
-            yield _answer(Line.model_validate_json(text), follower, routines, lookahead)
+            yield _answer(StreamedFix.model_validate_json(text), follower, routines, lookahead)
         except ValidationError as error:
             yield {"error": f"Line {number}: {describe_invalid(error)}."}
         except InputError as error:
@@ -51,7 +51,7 @@ def answer_lines(
 
 
 def _answer(
-    line: Line, follower: Follower, routines: Routines, lookahead: LookaheadStream | None
+    line: StreamedFix, follower: Follower, routines: Routines, lookahead: LookaheadStream | None
 ) -> dict[str, Any]:
     more: dict[str, Any] = {}
     if line.lat is not None and line.lon is not None:

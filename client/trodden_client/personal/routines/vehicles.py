@@ -11,8 +11,8 @@ import numpy as np
 
 from trodden.arrays import Bools, Floats
 from trodden.roads.sphere import lengths
+from trodden_client.personal.routines.filter.paths import Stretch
 from trodden_client.personal.routines.journeys import group
-from trodden_client.personal.routines.paths import Stretch
 
 # Columns: the log of the wait in seconds, and the log of halts per km. Rows: bus, own vehicle.
 _USUAL = np.log([[150.0, 1.8], [15.0, 0.7]])

@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trodden.errors import InputError, writing
-from trodden.files import read_bytes, read_stored
+from trodden.io.files import read_bytes, read_stored
 from trodden_client.own_folder import OwnFolder
 
 Situation = Literal["usual", "late", "rain", "dark"]

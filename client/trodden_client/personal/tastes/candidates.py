@@ -19,10 +19,10 @@ from trodden.routing.metric import sets_at_once
 from trodden.routing.routes import Routes
 from trodden.run import Run
 from trodden_client.personal.tastes.answers import Topic
-from trodden_client.personal.tastes.costs import Tilt
 from trodden_client.personal.tastes.extents import LEAST_DIFFERENCE, extents, units
-from trodden_client.personal.tastes.tally import Tally, of_routes
-from trodden_client.personal.tastes.traits import Traits
+from trodden_client.personal.tastes.inference.feature_counts import RouteFeatureCounts, of_routes
+from trodden_client.personal.tastes.inference.personal_costs import PersonalCostModel
+from trodden_client.personal.tastes.inference.traits import Traits
 
 TRIPS, PAIRS_PER_TRIP, TASTES = 160, 4, 16
 MOST_SHOWN = 6
@@ -129,15 +129,18 @@ class Candidates:
 def _alternatives(
     run: Run, traits: Traits, rng: np.random.Generator, near: Sequence[float] | None
 ) -> Alternatives:
-    roads, tilt = run.map.roads, Tilt.of(run)
+    roads, personal_model = run.map.roads, PersonalCostModel.of(run)
     ends = random_pairs(roads, TRIPS, rng, None if near is None else _nearness(roads, near))
     tastes = rng.normal(0, _BOLDNESS * traits.spread, (TASTES, len(traits.spread)))
-    costs = (perturb(roads, tilt.under(each @ traits.basis), _PERTURBATION, rng) for each in tastes)
-    offers: list[Routes] = []
+    costs = (
+        perturb(roads, personal_model.under(each @ traits.basis), _PERTURBATION, rng)
+        for each in tastes
+    )
+    found_routes: list[Routes] = []
     # A large map has no room for all the routers at once.
     for batch in itertools.batched(costs, sets_at_once(run.map.hierarchy), strict=False):
-        offers += [router.between(*ends) for router in run.map.routers(batch)]
-    return distinct(offers)
+        found_routes += [router.between(*ends) for router in run.map.routers(batch)]
+    return distinct(found_routes)
 
 
 def _nearness(roads: Roads, place: Sequence[float]) -> Floats:
@@ -151,9 +154,9 @@ def _nearness(roads: Roads, place: Sequence[float]) -> Floats:
     return np.asarray(np.exp(-((away_m / reach_m) ** 2)))
 
 
-def _coarse(tally: Tally) -> Tally:
+def _coarse(tally: RouteFeatureCounts) -> RouteFeatureCounts:
     """With similar kinds merged into their mean, which is enough to choose a question by."""
     group = np.unique(np.rint(tally.kinds / _COARSE_STEP), axis=0, return_inverse=True)[1].ravel()
     merge = csr_array((np.ones(len(group)), (np.arange(len(group)), group)))
     kinds = merge.T @ tally.kinds / merge.sum(axis=0)[:, None]
-    return Tally(kinds.astype(np.float32), (tally.amount @ merge).astype(np.float32))
+    return RouteFeatureCounts(kinds.astype(np.float32), (tally.amount @ merge).astype(np.float32))

@@ -8,7 +8,7 @@ from trodden.arrays import Floats
 from trodden.roads.network import Roads
 from trodden.roads.profile import EdgeFeature, Profile
 from trodden.routing.routes import Routes
-from trodden_client.personal.tastes.tally import turn_counts
+from trodden_client.personal.tastes.inference.feature_counts import turn_counts
 
 Unit = Literal["length_m", "height_m", "time_s", "turns"]
 # A smaller difference between two routes is not shown.

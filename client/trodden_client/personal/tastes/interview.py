@@ -10,7 +10,7 @@ import numpy as np
 from trodden.arrays import Floats, Ints
 from trodden_client.personal.tastes.answers import CHOICES, SITUATIONS, SKIP, Answers, Ask, Topic
 from trodden_client.personal.tastes.candidates import TRIPS, Candidates
-from trodden_client.personal.tastes.likelihood import (
+from trodden_client.personal.tastes.inference.likelihood import (
     WHIM_CHANCES,
     WHIMS,
     choice_chances,
@@ -18,8 +18,8 @@ from trodden_client.personal.tastes.likelihood import (
     information_in,
     reason_chances,
 )
-from trodden_client.personal.tastes.listener import Listener
-from trodden_client.personal.tastes.posterior import MODES
+from trodden_client.personal.tastes.inference.posterior import MODES
+from trodden_client.personal.tastes.inference.updater import PosteriorUpdater
 
 # Information counts for less in a situation that few trips are made in.
 WORTH = np.array([1.0, 0.85, 0.85, 0.85])
@@ -56,7 +56,7 @@ class _People(NamedTuple):
 class Interview:
     """The same answers always lead to the same question, so taking one back asks it again."""
 
-    def __init__(self, candidates: Candidates, listener: Listener) -> None:
+    def __init__(self, candidates: Candidates, listener: PosteriorUpdater) -> None:
         self.candidates, self.listener = candidates, listener
         self._pair_of: dict[str, int] = {}
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from trodden.errors import InputError
 from trodden.explanation import Baseline, Explainer
-from trodden.files import read_stored
+from trodden.io.files import read_stored
 from trodden.planner import Planner
 from trodden.run import Run, as_run
 from trodden_client.own_folder import OwnFolder
@@ -23,11 +23,11 @@ from trodden_client.personal.tastes.answers import (
     is_shared,
 )
 from trodden_client.personal.tastes.candidates import Candidates
-from trodden_client.personal.tastes.costs import Tilt
+from trodden_client.personal.tastes.inference.personal_costs import PersonalCostModel
+from trodden_client.personal.tastes.inference.posterior import Posterior
+from trodden_client.personal.tastes.inference.traits import Traits
+from trodden_client.personal.tastes.inference.updater import PosteriorUpdater, TripEvidence
 from trodden_client.personal.tastes.interview import Interview, Question
-from trodden_client.personal.tastes.listener import Listener, TripEvidence
-from trodden_client.personal.tastes.posterior import Posterior
-from trodden_client.personal.tastes.traits import Traits
 from trodden_client.personal.tastes.words import Portrait, portrait
 
 
@@ -40,7 +40,7 @@ class Tastes:
         self.own, mode = OwnFolder.open(home, create=create), run.model.profile.mode
         self._file = AnswerFile(self.own, mode)
         self._of_trips = self.own.personal / f"tastes-{mode}.json"
-        self._listener = Listener(self.traits)
+        self._listener = PosteriorUpdater(self.traits)
 
     def answers(self) -> Answers:
         return self._file.read()
@@ -88,7 +88,7 @@ class Tastes:
     def learn_from_tracks(self, tracks: str | Path, columns: Sequence[str] | None = None) -> int:
         """Replaces what earlier tracks taught, and gives the number of trips used."""
         # Routing and asking start sooner without the readers of tracks.
-        from trodden_client.personal.tastes.from_trips import TripLearner, own_trips
+        from trodden_client.personal.tastes.inference.from_trips import TripLearner, own_trips
 
         consent = self.own.consent()
         trips = own_trips(Path(tracks), columns, self.own.exclusions(), self.run)
@@ -108,7 +108,9 @@ class Tastes:
                 f"{self.run.model.profile.mode}. Run `trodden ask` first, with or without --tracks."
             )
         run, change = self.run, self.posterior().taste(situation) @ self.traits.basis
-        costs = [Tilt.of(run, at).under(change) for at in range(len(run.costs_by_context))]
+        costs = [
+            PersonalCostModel.of(run, at).under(change) for at in range(len(run.costs_by_context))
+        ]
         return Planner(run.map, costs, run.model.contexts)
 
     def explainer(self, planner: Planner) -> Explainer:

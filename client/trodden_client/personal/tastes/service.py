@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from trodden.errors import InputError
-from trodden.serving import UNCACHED, Sites, listen, serve_privately
+from trodden.io.serving import UNCACHED, Sites, listen, serve_privately
 from trodden_client.personal.tastes.answers import Answers, is_shared, set_sharing
 from trodden_client.personal.tastes.interview import Question
 from trodden_client.personal.tastes.page import question_page

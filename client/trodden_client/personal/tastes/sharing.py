@@ -7,14 +7,14 @@ Reasons and other situations say how a person differs from the rest, so they are
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.costs.learned import Model
+from trodden.irl.learned_model import Model
 from trodden.roads.profile import Profile
-from trodden_client.gradient import Vote
+from trodden_client.irl.gradient import Vote
 from trodden_client.own_folder import OwnFolder
 from trodden_client.personal.tastes.answers import CHOICES, AnswerFile, Answers, is_shared
-from trodden_client.personal.tastes.likelihood import WHIM, choice_chances
-from trodden_client.personal.tastes.tally import of_outlines
-from trodden_client.personal.tastes.traits import Traits
+from trodden_client.personal.tastes.inference.feature_counts import of_outlines
+from trodden_client.personal.tastes.inference.likelihood import WHIM, choice_chances
+from trodden_client.personal.tastes.inference.traits import Traits
 
 # The logistic curve that stands for a normal one. Too soft a curve would exaggerate the weights.
 _SCALES_PER_DEVIATION = 2.0

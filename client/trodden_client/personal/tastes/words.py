@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trodden.arrays import Bools, Floats
-from trodden.costs.preferences import feels
 from trodden.explanation import in_km, in_minutes
+from trodden.irl.preferences import feels
 from trodden.routing.shapes import trace
 from trodden_client.personal.tastes.answers import OTHER, SITUATIONS, TIME, Situation
 from trodden_client.personal.tastes.candidates import Candidates
 from trodden_client.personal.tastes.extents import Unit, units
+from trodden_client.personal.tastes.inference.posterior import MODES, Posterior
+from trodden_client.personal.tastes.inference.traits import Traits, label_of
 from trodden_client.personal.tastes.interview import Question
-from trodden_client.personal.tastes.posterior import MODES, Posterior
-from trodden_client.personal.tastes.traits import Traits, label_of
 
 WHEN: dict[Situation, str] = {
     "usual": "on a usual day",

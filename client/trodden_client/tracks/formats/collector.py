@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from trodden.errors import InputError
-from trodden.tables import Table
-from trodden.tables.files import PIECE_ROWS
-from trodden.tables.times import Times
+from trodden.io.tables import Table
+from trodden.io.tables.files import PIECE_ROWS
+from trodden.io.tables.times import Times
 from trodden_client.tracks.fixes import Fixes, make_fixes
 from trodden_client.tracks.formats.activities import INDOOR
 from trodden_client.tracks.formats.source import Source, Users

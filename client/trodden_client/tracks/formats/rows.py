@@ -12,8 +12,8 @@ import pandas as pd
 
 from trodden.arrays import Floats, Ints, offsets, ranges
 from trodden.errors import InputError
-from trodden.tables import Table
-from trodden.tables.times import Times
+from trodden.io.tables import Table
+from trodden.io.tables.times import Times
 from trodden_client.tracks.fixes import METRES_PER_HDOP, Fixes, make_fixes
 from trodden_client.tracks.formats.activities import mode_of
 from trodden_client.tracks.formats.collector import Collector, outdoors

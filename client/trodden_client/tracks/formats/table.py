@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from trodden.errors import InputError
-from trodden.tables import Table, files
-from trodden.tables.files import Header
+from trodden.io.tables import Table, files
+from trodden.io.tables.files import TableHeader
 from trodden_client.tracks.formats.collector import check_count
 from trodden_client.tracks.formats.rows import COLUMNS, LINE, Rows
 from trodden_client.tracks.formats.source import OtherKindError, Source, Users
@@ -58,7 +58,7 @@ def read_frame(frame: pd.DataFrame, *, needs_users: bool = False) -> Users:
     return rows.users()
 
 
-def _read(source: Source, header: Header, pieces: Iterable[Table]) -> Users:
+def _read(source: Source, header: TableHeader, pieces: Iterable[Table]) -> Users:
     source.is_shared = "user" in header.found
     if not header.has_any(_PLACES):
         raise _no_header(source, header)
@@ -71,7 +71,7 @@ def _read(source: Source, header: Header, pieces: Iterable[Table]) -> Users:
     return users
 
 
-def _no_header(source: Source, header: Header) -> InputError:
+def _no_header(source: Source, header: TableHeader) -> InputError:
     message = f"{source.name} needs a header that names the columns lat, lon."
     if header.is_missing:
         return InputError(

@@ -16,7 +16,7 @@ from trodden.privacy.cohort import SMALLEST_COHORT, Cohort
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import keys, shamir, wire
 from trodden.privacy.secure_sum.shamir import SECRET_BYTES
-from trodden.privacy.secure_sum.stages import Stage, Turns
+from trodden.privacy.secure_sum.stages import Stage, StageOrder
 from trodden.privacy.secure_sum.terms import Terms, agree
 from trodden.privacy.stream import KEY_BYTES, RandomStream
 
@@ -54,7 +54,7 @@ class SumDevice:
         self._identity = identity
         self._stream = stream
         self._circle = self._agreement.circle(device_id)
-        self._turns = Turns()
+        self._turns = StageOrder()
 
         self._seed = shamir.draw_secret(stream)
         self._key_secret = shamir.draw_secret(stream)

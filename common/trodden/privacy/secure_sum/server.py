@@ -9,7 +9,7 @@ from trodden.errors import ProtocolError
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import keys, shamir, wire
-from trodden.privacy.secure_sum.stages import Stage, Turns
+from trodden.privacy.secure_sum.stages import Stage, StageOrder
 from trodden.privacy.secure_sum.terms import Terms, agree
 
 
@@ -29,7 +29,7 @@ class SumServer:
         self, terms: Terms, cohort: Cohort, length: int, context: bytes, roster: Roster
     ) -> None:
         self._agreement = agree(terms, cohort, length, context, roster)
-        self._turns = Turns()
+        self._turns = StageOrder()
         self._adverts: dict[int, wire.Advert] = {}
         self._dealings: dict[int, wire.Dealing] = {}
         self._survivors: frozenset[int] = frozenset()

@@ -17,7 +17,7 @@ class Stage(IntEnum):
         return self.name.lower()
 
 
-class Turns:
+class StageOrder:
     """Allows a stage only after the one before it has ended without an error."""
 
     def __init__(self) -> None:

@@ -1,8 +1,0 @@
-"""The comparison of `questions_vs_random.py`, for simulated people on the roads of Krems."""
-
-from figures import record
-from interviews import krems
-from questions_vs_random import compare
-
-if __name__ == "__main__":
-    record("questions_vs_random_krems", *compare("krems", krems(), people=400))

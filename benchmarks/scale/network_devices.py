@@ -1,0 +1,49 @@
+"""How many devices complete one masked round on one server, over TLS."""
+
+import resource
+import sys
+import time
+
+import numpy as np
+
+from benchmarks.figures import record
+from benchmarks.scale.link_devices import LENGTH, Constant, connected, private_app
+
+PROCESSES = 4
+
+
+def main(count=1000):
+    from trodden.config import Config
+    from trodden.privacy.schedule import plan_schedule
+    from trodden.privacy.stream import RandomStream
+    from trodden_server.federated.accounts import Accounts
+    from trodden_server.federated.aggregation import Enrolment
+    from trodden_server.federated.strategy import PrivateRounds, RoundTimeouts
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with connected(count, PROCESSES, private_app) as (server, grid):
+        enrolment = Enrolment(server.enrolled().roster, server.operator_key.public_key())
+        schedule = plan_schedule(Config(rounds=1), count, LENGTH)
+        pace = RoundTimeouts(server.settings.reply_after_s, server.settings.deadline_s)
+        stream = RandomStream.fresh()
+        rounds = PrivateRounds(
+            Constant.name, schedule, Accounts(), stream, lambda: enrolment, pace=pace
+        )
+        began = time.perf_counter()
+        mean = rounds.run_round(grid, b"")
+        seconds = time.perf_counter() - began
+    if mean:
+        np.testing.assert_allclose(mean.vector, Constant.vector, atol=6 * mean.noise)
+    record(
+        "network_devices",
+        mean.devices if mean else 0,
+        f"Of {count} devices in {PROCESSES} processes, each with its own keys, ledger file and TLS "
+        f"connection, those in the checked sum of one masked round of {LENGTH} values, under the "
+        f"default deadlines. It took {seconds:.0f} s, of which {pace.reply_after_s:g} s is the "
+        "fixed "
+        "wait. The devices share the server's machine; more were not tried.",
+    )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

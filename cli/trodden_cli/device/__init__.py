@@ -1,0 +1,1 @@
+"""Commands for the owner of some tracks."""

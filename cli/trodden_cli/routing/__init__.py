@@ -1,0 +1,1 @@
+"""Commands for maps, and for putting a trained run to use."""

@@ -1,0 +1,1 @@
+"""Commands that train, and that plan or judge training."""

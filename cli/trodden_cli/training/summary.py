@@ -1,0 +1,125 @@
+"""The closing summary of a run, in plain words."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trodden.findings import NOTHING_LEARNED, Findings
+from trodden.irl.preferences import LEAST_SHARE_OF_MAP, Preferences, feels
+from trodden.roads.network import points_on_edges
+from trodden.roads.pairs import random_pairs
+from trodden.roads.sphere import to_lon_lat
+from trodden.run import REPORT, Run
+from trodden_cli.terminal import print_table, say
+
+if TYPE_CHECKING:
+    from trodden_sim import Evaluation
+
+_ROADS_SHOWN, _TRIPS_TRIED = 6, 4
+_TURNS_SHOWN = "left", "right", "signal", "board"
+
+
+def run_as_json(run: Run, out: Path | None) -> dict[str, Any]:
+    gain, findings, (roads, turns) = run.gain(), Findings(run), run.preferences
+    clear = [f"edge.{road.name}" for road in roads if findings.has_road(road)]
+    clear += [f"turn.{turn.name}" for turn in turns if findings.has_turn(turn)]
+    return {
+        "run": out,
+        "privacy": run.privacy,
+        "gain": gain and gain._asdict(),
+        "preferences": preferences_as_json(run.preferences),
+        "noise": run.noise,
+        "findings": clear + ["streets"] * findings.has_streets + findings.terms,
+        "rounds": run.rounds,
+    }
+
+
+def preferences_as_json(preferences: Preferences) -> dict[str, Any]:
+    return {kind: [row._asdict() for row in rows] for kind, rows in preferences._asdict().items()}
+
+
+def print_run(run: Run) -> None:
+    (roads, turns), findings, gain = run.preferences, Findings(run), run.gain()
+    failed = sum(not each.devices for each in run.rounds)
+    say(f"\nTrained on {run.privacy.devices:,} people in {len(run.rounds)} rounds.")
+    if failed:
+        say(f"{failed} of the rounds had too few answers: they taught nothing, and are charged.")
+    if findings.has_any:
+        say("What was learned, against the starting profile:")
+        common = [road for road in roads if road.share_of_map >= LEAST_SHARE_OF_MAP]
+        common.sort(key=lambda road: -abs(math.log(road.factor)))
+        for road in [*filter(findings.has_road, common)][:_ROADS_SHOWN]:
+            say(f"  {road.label} feel {feels(road.factor)}")
+        for turn in filter(findings.has_turn, turns):
+            if turn.name in _TURNS_SHOWN:
+                say(f"  {turn.label} costs {turn.cost_s:.0f} s (was {turn.starting_cost_s:.0f} s)")
+        if findings.has_streets:
+            counts = len(run.model.streets), len(run.model.turns)
+            say("  {:,} ways and {:,} turns have costs of their own".format(*counts))
+        if findings.terms:
+            say(f"  costs differ by context: {', '.join(findings.terms)}")
+    else:
+        say(NOTHING_LEARNED)
+    if gain:
+        say(f"Mirror score (0 to 1) on people's own trips: {gain.in_words()}.")
+    say(run.privacy.headline)
+
+
+def print_next_steps(run: Run, out: Path) -> None:
+    folder = shlex.quote(str(out))
+    say(f"\nSaved in {out}. See what was learned at {(out / REPORT).resolve().as_uri()}")
+    say("Next:")
+    say(f"  trodden serve {folder}")
+    say(f"  trodden route {folder} {_example_trip(run)}")
+    say(f"  trodden budget report {folder}")
+
+
+def _example_trip(run: Run) -> str:
+    """Options that give a route. The places are drawn from the map, and from no track."""
+    roads = run.map.roads
+    ends = (
+        to_lon_lat(points_on_edges(roads.segments, roads.edges, end.edge, end.share))[
+            end.first[:-1]
+        ]
+        for end in random_pairs(roads, _TRIPS_TRIED, np.random.default_rng(0))
+    )
+    origins, destinations = (lon_lat[:, ::-1] for lon_lat in ends)
+    routes = run.planner.routes(origins, destinations)
+    longest = max(routes, key=lambda route: route.distance_m)
+    if longest.reason:
+        return "--from LAT,LON --to LAT,LON"
+    return "--from {1:.4f},{0:.4f} --to {3:.4f},{2:.4f}".format(*longest.lon_lat[[0, -1]].flat)
+
+
+def print_evaluation(found: Evaluation) -> None:
+    from trodden_sim.evaluation.estimates import MEASURE_LABELS, ROUTER_LABELS
+
+    print_table(
+        [f"{found.trips:,} trips", *MEASURE_LABELS],
+        [
+            (ROUTER_LABELS[name], *(each.in_words(signed=name == "gain") for each in row.values()))
+            for name, row in found.groups["all"].scores.items()
+        ],
+    )
+    print_table(
+        ["Cover", "Trips", "Starting", "Learned", "Gain"],
+        [
+            (
+                name.capitalize(),
+                f"{group.trips:,}",
+                *(
+                    f"{group.scores[router]['cover'].value:.3f}"
+                    for router in ("starting", "learned")
+                ),
+                group.scores["gain"]["cover"].in_words(signed=True),
+            )
+            for name, group in found.groups.items()
+            if name != "all"
+        ],
+    )
+    say(f"± is half of a 95% interval, from resampling {found.resampled}.")
+    say(f"Learned routes are better on {found.better:.0%} of trips and worse on {found.worse:.0%}.")
+    say("These scores are exact, so they are not private and are not stored in the run.")

@@ -1,0 +1,1 @@
+"""A device's side of learning: alternatives, their mirror scores, and the gradient."""

@@ -1,0 +1,66 @@
+"""What a device works out from a broadcast and the map alone.
+
+It is all public, so the devices of a simulation share one atlas and work it out once.
+"""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from trodden.irl.cost_model import LogLinearCostModel
+from trodden.irl.costs import starting_costs
+from trodden.maps import Map
+from trodden.route_task import Broadcast, Header, read_broadcast
+from trodden.routing.alternatives import perturbed_routers
+from trodden.routing.router import Router
+
+
+@dataclass(frozen=True, eq=False)
+class OuterLoop:
+    """While this stays the same, a device keeps its alternatives."""
+
+    header: Header
+    model: LogLinearCostModel
+    routers: list[Router]  # Under the outer loop's plain costs, then under perturbations of them
+    by_context: list[Router]
+
+
+class RouterCache:
+    """One map, and the latest broadcast's routers on it. Safe across threads."""
+
+    def __init__(self, compiled: Map) -> None:
+        self.map = compiled
+        self.starting_router = compiled.router(starting_costs(compiled.roads))
+        self._lock = threading.Lock()
+        self._latest: tuple[bytes, Broadcast, OuterLoop] | None = None
+
+    def view(self, parameters: bytes) -> tuple[Broadcast, OuterLoop]:
+        """Check a broadcast and make it ready."""
+        with self._lock:
+            if self._latest is None or self._latest[0] != parameters:
+                broadcast = read_broadcast(parameters, self.map.roads.profile)
+                if self._latest and _is_same_loop(broadcast, self._latest[1]):
+                    self._latest = parameters, broadcast, self._latest[2]
+                else:
+                    self._latest = None  # On a large map there is no room for two loops' routers.
+                    self._latest = parameters, broadcast, self._begin_loop(broadcast)
+            return self._latest[1:]
+
+    def _begin_loop(self, broadcast: Broadcast) -> OuterLoop:
+        header, method = broadcast.header, broadcast.header.method
+        model = LogLinearCostModel(self.map.roads, header.calendar.contexts, broadcast.streets)
+        plain, *others = model.costs_by_context(broadcast.outer_loop_weights)
+        rng = np.random.default_rng(header.outer_loop)
+        routers = perturbed_routers(
+            self.map, plain, method.perturbations, method.perturbation_spread, rng
+        )
+        by_context = (
+            self.map.routers(others) if header.learns_contexts else routers[:1] * len(others)
+        )
+        return OuterLoop(header, model, routers, routers[:1] + by_context)
+
+
+def _is_same_loop(one: Broadcast, other: Broadcast) -> bool:
+    arrays = ((each.outer_loop_weights, *each.streets) for each in (one, other))
+    return one.header == other.header and all(map(np.array_equal, *arrays, strict=True))

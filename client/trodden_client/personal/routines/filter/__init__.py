@@ -1,0 +1,1 @@
+"""The particle filter that follows a person along the map."""

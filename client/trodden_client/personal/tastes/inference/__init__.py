@@ -1,0 +1,1 @@
+"""The posterior over a person's tastes, from their answers and their trips."""

@@ -1,0 +1,1 @@
+"""Readers for GeoJSON and Google Timeline."""

@@ -1,0 +1,30 @@
+"""Tell the kinds of JSON apart by their keys, since their names vary with the language."""
+
+from collections.abc import Callable
+from functools import partial
+
+from trodden_client.tracks.formats.json.geojson import read_geojson
+from trodden_client.tracks.formats.json.items import first_key
+from trodden_client.tracks.formats.json.timeline import read_android, read_iphone, read_records
+from trodden_client.tracks.formats.source import OtherKindError, Source, Users
+
+_READERS: dict[str, Callable[[Source], Users]] = {
+    "locations.item.latitudeE7": read_records,
+    "semanticSegments": read_android,
+    "rawSignals": read_android,
+    "item.timelinePath": read_iphone,
+    "item.visit.topCandidate": read_iphone,
+    "item.activity.topCandidate": read_iphone,
+    "features": partial(read_geojson, path="features.item"),
+    "item.geometry": partial(read_geojson, path="item"),
+    **dict.fromkeys(("geometry", "geometries", "coordinates"), partial(read_geojson, path="")),
+}
+
+
+def read_json(source: Source) -> Users:
+    """GeoJSON or Google Timeline."""
+    if key := first_key(source, _READERS):
+        return _READERS[key](source)
+    raise OtherKindError(
+        f"{source.name} is not GeoJSON, Google's Records.json or a phone's Timeline export."
+    )

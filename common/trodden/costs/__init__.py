@@ -1,1 +1,0 @@
-"""The cost model, and the objective that its weights are trained on."""

@@ -1,0 +1,1 @@
+"""What devices and the server share: messages, the blocks of an update, and enrolment."""

@@ -1,0 +1,77 @@
+"""The four routes that a server offers to devices, and the limits that both ends hold to."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from trodden.maps import Map, MapInParts, open_map
+from trodden.roads.layers import Layers
+from trodden.roads.profile import Profile
+from trodden.timezones import Timezone
+
+# These two are Flower's Fleet API. A message's content travels inside it, not as separate objects.
+PULL, PUSH = "/v1/fleet/pull-messages", "/v1/fleet/push-messages"
+OFFER, MAP = "/v1/trodden/offer", "/v1/trodden/map/{number}"
+
+# A pull waits this long for a message, so that a device hears of one at once without polling.
+HOLD_S = 25.0
+# The largest honest reply, the shares for 2,048 neighbours, is 0.3 MB.
+LARGEST_REPLY = 2**20
+# A plan and a roster take 60 bytes for each device.
+LARGEST_REQUEST = 2**26
+LARGEST_MAP = 2**33
+MOST_MAP_FILES = 1000
+
+
+class MapFile(BaseModel):
+    """The map itself, or one file of a layer. Its name gives its format."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    layer: Literal["map", "elevation", "gtfs", "way_columns"]
+    name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$")
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    size: int = Field(gt=0)
+
+    def place(self, folder: Path) -> Path:
+        """Where both ends keep it."""
+        return folder / self.sha256 / self.name
+
+
+class MapManifest(BaseModel):
+    """What a server is training on. It is all data, which the device compiles itself."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: Literal[1] = 1
+    profile: Profile
+    files: tuple[MapFile, ...] = Field(min_length=1, max_length=MOST_MAP_FILES)
+    timezone: Timezone | None = None  # Of the times in tracks that name none
+
+    @model_validator(mode="after")
+    def _is_one_map(self) -> Self:
+        if self.files[0].layer != "map" or sum(file.size for file in self.files) > LARGEST_MAP:
+            raise ValueError(f"the map must come first, and all fit in {LARGEST_MAP:,} bytes")
+        return self
+
+    def cache(self, folder: Path) -> Path:
+        """Where a device keeps what it compiles from the files, and can delete it with them."""
+        facts = self.model_dump_json(exclude={"timezone"}).encode()
+        return folder / f"compiled-{hashlib.sha256(facts).hexdigest()}"
+
+    def open(self, folder: Path) -> Map:
+        """Compile the files in a folder."""
+        return open_map(self.files[0].place(folder), self.profile, self._layers(folder))
+
+    def open_in_parts(self, folder: Path) -> MapInParts:
+        """Index the files in a folder."""
+        return MapInParts(self.files[0].place(folder), self.profile, self._layers(folder))
+
+    def _layers(self, folder: Path) -> Layers:
+        elevation, gtfs, columns = (
+            tuple(file.place(folder) for file in self.files if file.layer == layer)
+            for layer in ("elevation", "gtfs", "way_columns")
+        )
+        return Layers(elevation=elevation, gtfs=gtfs, way_columns=next(iter(columns), None))

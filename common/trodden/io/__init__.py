@@ -1,0 +1,1 @@
+"""Files, tables, databases and HTTP: how things are read, written and served."""

@@ -1,0 +1,86 @@
+"""What a run learned, by names and OSM ids, so that it applies to any map: `model.json`."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from trodden.arrays import Floats, Ints
+from trodden.irl.contexts import Contexts
+from trodden.irl.cost_model import LogLinearCostModel
+from trodden.irl.costs import Costs
+from trodden.irl.street_terms import StreetTerms
+from trodden.maps import Map
+from trodden.roads.profile import Profile
+
+Weights = dict[str, float]
+_DECIMALS = 4
+
+
+class Model(BaseModel):
+    """`weights` is the `shared` part, from earlier `cities`, plus this city's own part."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format: Literal[1] = 1
+    profile: Profile
+    weights: Weights
+    shared: Weights = {}
+    cities: dict[str, Weights] = {}  # By the digest of each one's model
+    contexts: Contexts = Contexts()
+    context_weights: dict[str, Weights] = {}
+    streets: dict[int, tuple[float, float]] = {}  # By way: along it, and against it
+    # The way left, the way entered and the term. An id is negative against the way's direction.
+    turns: tuple[tuple[int, int, float], ...] = ()
+
+    def with_terms(self, terms: StreetTerms, values: Floats) -> Self:
+        """With these street terms, apart from those that round to nothing."""
+        ways: dict[int, list[float]] = {}
+        by_way = terms.by_way(values).round(_DECIMALS).tolist()
+        for key, value in zip(terms.way_key.tolist(), by_way, strict=True):
+            if value:
+                ways.setdefault(key // 2, [0.0, 0.0])[key % 2] = value
+        signed = (terms.turn_keys // 2 * (1 - 2 * (terms.turn_keys % 2))).tolist()
+        by_turn = zip(signed, values[terms.of_ways :].round(_DECIMALS).tolist(), strict=True)
+        streets = {way: tuple(sides) for way, sides in ways.items()}
+        turns = tuple((*pair, value) for pair, value in by_turn if value)
+        return self.model_copy(update={"streets": streets, "turns": turns})
+
+    def _terms(self) -> tuple[StreetTerms, Floats]:
+        """The reverse of `with_terms`: a term for each direction of each way, and for each turn."""
+        ways = sorted(self.streets)
+        keys = np.array([2 * way + side for way in ways for side in (0, 1)], np.int64)
+        signed = np.array([turn[:2] for turn in self.turns], np.int64).reshape(-1, 2)
+        term = np.c_[1 + np.arange(len(keys)), 0 * keys]
+        values = [value for way in ways for value in self.streets[way]]
+        terms = StreetTerms(keys, term, 2 * np.abs(signed) + (signed < 0))
+        return terms, np.array(values + [turn[2] for turn in self.turns])
+
+    def street_terms(self, keys: Ints) -> Floats:
+        """The log factor that street terms give each of some `way_keys`."""
+        terms, values = self._terms()
+        return np.asarray(np.r_[0.0, values][terms.of_keys(keys)[:, 0]])
+
+    def weights_in(self, context: int) -> Floats:
+        """The features' weights in one context, in the order of the profile."""
+        return np.asarray(np.r_[1.0, self.contexts.mixing[context]] @ self._parts(self.profile))
+
+    def _parts(self, profile: Profile) -> list[Floats]:
+        """The plain weights, and then each term's change. Periods count from the week's mean."""
+        changes = (self.context_weights.get(term, {}) for term in self.contexts.terms)
+        parts = np.array([in_order(part, profile) for part in (self.weights, *changes)])
+        week = self.contexts.share_of_week
+        parts[1:][week > 0] -= week @ parts[1:]
+        return list(parts)
+
+    def costs_on(self, compiled: Map) -> list[Costs]:
+        """The costs in each context, on a map of the model's profile."""
+        weights = self._parts(compiled.roads.profile)
+        terms, values = self._terms()
+        model = LogLinearCostModel(compiled.roads, self.contexts, terms)
+        return model.costs_by_context(np.concatenate([*weights, values]))
+
+
+def in_order(weights: Weights, profile: Profile) -> Floats:
+    """A weight that is not given is zero."""
+    return np.array([weights.get(name, 0.0) for name in profile.weight_names])

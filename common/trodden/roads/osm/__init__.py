@@ -1,0 +1,1 @@
+"""OpenStreetMap data and graphs: reading, fetching, and what their tags allow."""

@@ -1,0 +1,128 @@
+"""The ways that one mode may use, as they are gathered from any source of maps."""
+
+from array import array
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden.arrays import Floats, Ints
+from trodden.roads.osm import quantities
+from trodden.roads.osm.tags import Control, Travel, class_of, control_at, travel_both_ways, way_keys
+from trodden.roads.profile import Profile, Tags
+
+DEGREES_PER_UNIT = 1e-7
+# A node's id, then its longitude and latitude in units. None stands for one that the map lacks.
+Point = tuple[int, int, int] | None
+
+
+def point_at(node: int, lat: float, lon: float) -> Point:
+    """From degrees."""
+    return node, round(lon / DEGREES_PER_UNIT), round(lat / DEGREES_PER_UNIT)
+
+
+class Restriction(NamedTuple):
+    """A turn restriction by OSM ids. It is via one node, or else via some ways."""
+
+    kind: str
+    from_ways: list[int]
+    via_node: int | None
+    via_ways: list[int]
+    to_ways: list[int]
+
+
+class Extract:
+    """Ways as runs of points. A way with missing nodes gives several runs.
+
+    `travel[2 * kind]` and `travel[2 * kind + 1]` describe a run's two directions.
+    """
+
+    def __init__(self, profile: Profile, *, is_part: bool = False) -> None:
+        self.is_part = is_part  # Of a larger map, so a layer may well miss it
+        self.profile, self._keys = profile, way_keys(profile)
+        # Where no test tells names apart, it only matters that a way has one.
+        self._unread = {
+            key
+            for key in ("name", "ref")
+            if all(test.get(key, ["*"]) == ["*"] for test in profile.tag_tests)
+        }
+        self.point_id, self.point_x, self.point_y = array("q"), array("i"), array("i")
+        self.run_first_point = [0]
+        self.run_way_id: list[int] = []
+        self.run_kind: list[int] = []
+        self.run_name: list[str] = []
+        self.run_time_s: dict[int, float] = {}  # Of the runs that keep to a timetable
+        self.travel: list[Travel] = []
+        self.controls: dict[int, Control] = {}
+        self.restrictions: list[Restriction] = []
+        self._kinds: dict[tuple[tuple[str, str], ...], int] = {}
+        self._controls_by_tags: dict[tuple[tuple[str, str], ...], Control] = {}
+
+    def add_node(self, node: int, tags: Tags) -> None:
+        """Only nodes with tags need adding."""
+        key = tuple(tags.items())
+        if key not in self._controls_by_tags:
+            self._controls_by_tags[key] = control_at(self.profile, tags)
+        if control := self._controls_by_tags[key]:
+            self.controls[node] = control
+
+    def add_way(self, way: int, tags: Tags, points: Iterable[Point]) -> None:
+        """A way that is closed to the mode is passed over, and its points are not read."""
+        if class_of(tags) not in self.profile.classes:
+            return
+        # Ways that differ only in tags that do not matter share one evaluation of the profile.
+        key = tuple(
+            (name, "yes" if name in self._unread else value)
+            for name, value in tags.items()
+            if name in self._keys
+        )
+        if (kind := self._kinds.get(key)) is None:
+            kind = self._kinds[key] = self.add_kind(*travel_both_ways(self.profile, dict(key)))
+        if self.travel[2 * kind].allowed or self.travel[2 * kind + 1].allowed:
+            is_ferry = class_of(tags) == "ferry"
+            time_s = quantities.duration_s(tags.get("duration", "")) if is_ferry else None
+            self.add_run(way, kind, tags.get("name") or tags.get("ref") or "", points, time_s)
+
+    def add_kind(self, forward: Travel, backward: Travel) -> int:
+        """Gives the number of the new kind."""
+        self.travel += forward, backward
+        return len(self.travel) // 2 - 1
+
+    def add_run(
+        self, way: int, kind: int, name: str, points: Iterable[Point], time_s: float | None = None
+    ) -> None:
+        """`time_s` is for the whole way, so it is dropped if a node is missing."""
+        previous = None
+        for point in points:
+            if point is None:
+                self._end_run(way, kind, name, time_s := None)
+            elif point[0] != previous:
+                self.point_id.append(point[0])
+                self.point_x.append(point[1])
+                self.point_y.append(point[2])
+            previous = point and point[0]
+        self._end_run(way, kind, name, time_s)
+
+    def controls_at(self, nodes: Ints) -> Ints:
+        """What each of some nodes puts in the way."""
+        control, has_one = np.zeros(len(nodes), np.uint8), np.isin(nodes, list(self.controls))
+        control[has_one] = [self.controls[node] for node in nodes[has_one].tolist()]
+        return control
+
+    def times_s(self) -> Floats:
+        """Of each run by its timetable, or NaN."""
+        time_s = np.full(len(self.run_kind), np.nan)
+        time_s[list(self.run_time_s)] = list(self.run_time_s.values())
+        return time_s
+
+    def _end_run(self, way: int, kind: int, name: str, time_s: float | None) -> None:
+        first = self.run_first_point[-1]
+        if len(self.point_id) - first < 2:
+            del self.point_id[first:], self.point_x[first:], self.point_y[first:]
+            return
+        if time_s is not None:
+            self.run_time_s[len(self.run_kind)] = time_s
+        self.run_first_point.append(len(self.point_id))
+        self.run_way_id.append(way)
+        self.run_kind.append(kind)
+        self.run_name.append(name)

@@ -1,0 +1,1 @@
+"""GTFS feeds, as lines and stops that join the walking network."""

@@ -1,6 +1,0 @@
-"""Tables as people save them: find the header, name the columns, and read numbers and times."""
-
-from trodden.tables.cells import Table
-from trodden.tables.files import PARQUET_SUFFIXES, read_table
-
-__all__ = ["PARQUET_SUFFIXES", "Table", "read_table"]

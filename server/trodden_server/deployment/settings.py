@@ -1,0 +1,78 @@
+"""`server.toml`: what an operator can edit. docs/deployment.md describes each setting."""
+
+import ipaddress
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import tomli_w
+from pydantic import Field, field_validator
+
+from trodden.config import SIMULATION_ONLY, Config
+from trodden.federated.enrolment import Address, split_address
+from trodden.federated.messages import LONGEST_REPLY_S
+from trodden.roads.layers import Layers
+from trodden.settings import Settings
+
+_NOTES = {
+    "address": "Where devices connect. It is in the invitation, so a change needs a new one.",
+    "listen": "The local address to listen on, at the same port.",
+    "map": "The OpenStreetMap extract that devices are given.",
+    "reply_after_s": "Every device sends its vector this long after it is asked.",
+    "deadline_s": "How much longer a device may take at any stage before it counts as gone.",
+    "gather_s": "How long to wait at the start for all enrolled devices.",
+    "quorum": "A round waits until it can have this share of its planned cohort.",
+}
+_SHOWN = {"mode", "epsilon", "trust", "rounds", "dropout_allowance", "collusion"}
+
+
+class ServerSettings(Settings):
+    """Relative paths are relative to the server's folder."""
+
+    format: Literal[1] = 1
+    address: Address
+    listen: str
+    map: Path
+    layers: Layers = Layers()
+    reply_after_s: float = Field(10.0, gt=0, le=LONGEST_REPLY_S)
+    deadline_s: float = Field(30.0, gt=0, le=3600)
+    gather_s: float = Field(90.0, ge=0)
+    quorum: float = Field(0.5, ge=0, le=1)
+    training: Config = Config()
+
+    @field_validator("training")
+    @classmethod
+    def _is_not_a_simulation(cls, config: Config) -> Config:
+        for name in SIMULATION_ONLY:
+            if getattr(config, name) != Config.model_fields[name].default:
+                raise ValueError(f"{name} exists only in simulations; remove it")
+        return config
+
+    def as_toml(self) -> str:
+        """With a note on each setting."""
+        values = self.model_dump(mode="json")
+        parts = [tomli_w.dumps({"format": self.format})]
+        parts += [
+            f"# {note}\n{tomli_w.dumps({name: values[name]})}" for name, note in _NOTES.items()
+        ]
+        shown = self.training.model_dump(
+            mode="json", include=_SHOWN | self.training.model_fields_set, exclude_none=True
+        )
+        note = "# Any setting of docs/configuration.md but those for simulations.\n"
+        layers = self.layers.model_dump(mode="json", exclude_none=True)
+        parts += [
+            f"# What adds to the map. Devices get it too.\n{tomli_w.dumps({'layers': layers})}"
+        ]
+        return "\n".join([*parts, note + tomli_w.dumps({"training": shown})])
+
+
+def default_listen(address: str) -> str:
+    """Loopback for a loopback address, and otherwise every interface."""
+    with suppress(ValueError):
+        host = split_address(address)[0]
+        if host == "localhost":
+            return "127.0.0.1"
+        number = ipaddress.ip_address(host)
+        if number.is_loopback or number.version == 6:
+            return host if number.is_loopback else "::"
+    return "0.0.0.0"

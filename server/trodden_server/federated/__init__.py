@@ -1,0 +1,1 @@
+"""Private rounds for any task: the Flower strategy, aggregation and accounts."""

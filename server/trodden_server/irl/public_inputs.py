@@ -1,0 +1,59 @@
+"""What a run takes from files other than its map: the calendar, and the runs that it starts from.
+
+Many cities share one part of the weights, and each adds a small part of its own. A new city reads
+the shared part from earlier runs and never changes them.
+"""
+
+import hashlib
+
+from pydantic import BaseModel, ConfigDict
+
+from trodden.config import Config
+from trodden.errors import InputError
+from trodden.irl.conditions import read_calendar
+from trodden.irl.contexts import Calendar
+from trodden.irl.learned_model import Weights
+from trodden.privacy.report import Inherited
+from trodden.roads.profile import Profile
+from trodden.run import Run
+
+
+class PublicInputs(BaseModel):
+    """All of it is public, or was published by an earlier run."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    calendar: Calendar = Calendar()
+    cities: dict[str, Weights] = {}
+    inherited: tuple[Inherited, ...] = ()
+
+    @property
+    def shared(self) -> Weights:
+        """The mean of the earlier cities, with the starting profile as one more."""
+        cities = self.cities.values()
+        names = sorted({name for city in cities for name in city})
+        return {
+            name: sum(city.get(name, 0.0) for city in cities) / (len(cities) + 1) for name in names
+        }
+
+
+def read_public_inputs(config: Config, profile: Profile) -> PublicInputs:
+    """A city that is reached through several runs counts once."""
+    cities: dict[str, Weights] = {}
+    inherited: dict[str, Inherited] = {}
+    # A user's own columns have a scale of their own in each city.
+    own = {f"edge.{name}" for name, feature in profile.edge_features.items() if feature.column}
+    common = set(profile.weight_names) - own
+    for run in config.start_from:
+        opened = Run.open(run)
+        model, privacy = opened.model, opened.privacy
+        if model.profile.mode != profile.mode:
+            raise InputError(
+                f"{run} is for mode {model.profile.mode}, and this run for {profile.mode}."
+            )
+        digest = hashlib.sha256(model.model_dump_json().encode()).hexdigest()[:16]
+        for city, weights in (model.cities | {digest: model.weights}).items():
+            cities[city] = {name: value for name, value in weights.items() if name in common}
+        inherited |= {each.model: each for each in (*privacy.inherited, privacy.bequest(digest))}
+    calendar = read_calendar(config.timezone, config.conditions)
+    return PublicInputs(calendar=calendar, cities=cities, inherited=tuple(inherited.values()))

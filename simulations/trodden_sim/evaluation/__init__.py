@@ -1,0 +1,1 @@
+"""Exact scores of routes against tracks. They are not private."""

@@ -1,0 +1,1 @@
+"""Where simulated devices run, and how an interrupted simulation resumes."""

@@ -1,0 +1,1 @@
+"""Generated towns and simulated travellers, whose true costs are known."""
