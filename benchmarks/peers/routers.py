@@ -104,7 +104,7 @@ def ask_graph_peer(job, **arrays):
 
 def version(package):
     """The pinned version of one of the peers' packages."""
-    return dict(line.split("==") for line in LOCK.read_text().split())[package]
+    return dict(line.split("==") for line in LOCK.read_text().split() if "==" in line)[package]
 
 
 def _cached(engine, inputs, build):

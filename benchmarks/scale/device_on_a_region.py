@@ -17,7 +17,7 @@ from trodden_client.transport.worker_task import WorkerTask
 from trodden_server.deployment.home import ServerHome
 from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_server.deployment.settings import ServerSettings
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_sim import Travellers, simulate_tracks, write_region
 from trodden_sim.population import read_trips
 
@@ -26,7 +26,7 @@ PEOPLE, ROUNDS = 5, 6
 
 def broadcasts(compiled, **settings):
     """Of some rounds, the last ones with street terms. They suit any map of the profile."""
-    learning = RouteLearning(compiled, Config(**settings), Crowd(1000, 1000, 0.01))
+    learning = OuterLoop(compiled, Config(**settings), Crowd(1000, 1000, 0.01))
     for _ in range(ROUNDS):
         yield learning.parameters()
         learning.step(None)

@@ -18,7 +18,7 @@ def main(count=1000):
     from trodden.privacy.stream import RandomStream
     from trodden_server.federated.accounts import Accounts
     from trodden_server.federated.aggregation import Enrolment
-    from trodden_server.federated.strategy import PrivateRounds, RoundTimeouts
+    from trodden_server.federated.rounds import PrivateRounds, RoundTimeouts
 
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with connected(count, PROCESSES, private_app) as (server, grid):

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.irl.costs import fastest_costs
+from trodden.irl.costs import fastest_costs, starting_costs
 from trodden.irl.learned_model import Model
-from trodden.irl.preferences import Gauge, feels
+from trodden.irl.preferences import Gauge, Preferences, feels
 from trodden.irl.street_terms import way_keys
 from trodden.planner import Planner, Route, check_alternatives, points_of
 from trodden.routing.ends import find_ends
@@ -64,11 +64,15 @@ class _Cause(NamedTuple):
 class Explainer:
     """Compares a planner's routes with a baseline, by default the fastest.
 
-    With a model, it also names streets.
+    With a model, it also names streets. `unclear` features get the starting profile's figures.
     """
 
     def __init__(
-        self, planner: Planner, model: Model | None = None, baseline: Baseline | None = None
+        self,
+        planner: Planner,
+        model: Model | None = None,
+        baseline: Baseline | None = None,
+        unclear: Collection[str] = (),
     ) -> None:
         roads = self._roads = planner.map.roads
         if baseline is None:
@@ -76,9 +80,20 @@ class Explainer:
             baseline = Baseline("fastest", "the fastest route", lambda _: fastest, every)
         self._planner, self._baseline = planner, baseline
         gauge = cache(lambda router: Gauge(roads, router.costs))
-        self._preferences = cache(
-            lambda context: gauge(baseline.router(context)).describe(planner.costs[context])
-        )
+
+        @cache
+        def preferences(context: int) -> Preferences:
+            describe = gauge(baseline.router(context)).describe
+            found = describe(planner.costs[context])
+            start = describe(starting_costs(roads)) if unclear else found
+            of_roads = zip(found.roads, start.roads, strict=True)
+            of_turns = zip(found.turns, start.turns, strict=True)
+            return Preferences(
+                [usual if f"edge.{own.name}" in unclear else own for own, usual in of_roads],
+                [usual if f"turn.{own.name}" in unclear else own for own, usual in of_turns],
+            )
+
+        self._preferences = preferences
         self._street_terms = model.street_terms(way_keys(roads)) if model else None
 
     def compare(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from trodden.explanation import Explainer
 from trodden.irl.preferences import RoadPreference, TurnPreference, feels
 from trodden.run import Run
 
@@ -51,6 +52,22 @@ class Findings:
         of_features = [*map(self.has_road, roads), *map(self.has_turn, turns)]
         return any(of_features) or self.has_streets or bool(self.terms)
 
+    @property
+    def nothing_learned(self) -> str:
+        """For a run with no finding."""
+        model = self.run.model
+        has_moved = model.streets or model.module_state or any(model.weights.values())
+        return NOTHING_LEARNED + " The costs still differ from the starting profile's." * bool(
+            has_moved
+        )
+
+    def explainer(self) -> Explainer:
+        """It gives the starting profile's figure wherever the run's is not clear."""
+        run, (roads, turns) = self.run, self.run.preferences
+        unclear = {f"edge.{road.name}" for road in roads if not self.has_road(road)}
+        unclear |= {f"turn.{turn.name}" for turn in turns if not self.has_turn(turn)}
+        return Explainer(run.planner, run.model if self.has_streets else None, unclear=unclear)
+
     def feels(self, road: RoadPreference) -> str:
         return feels(road.factor) if self.has_road(road) else UNCLEAR
 
@@ -58,7 +75,7 @@ class Findings:
         if self.term:
             is_learned, name = self.term in self.terms, f"{self.term}.{name}"
         else:
-            is_learned = self._beats_chance("features") or bool(self.run.model.cities)
+            is_learned = self._beats_chance("features")
         return is_learned and abs(change) > max(
             CLEAR_DEVIATIONS * self.run.noise.get(name, 0), least
         )

@@ -50,6 +50,11 @@ class Broadcast(NamedTuple):
     streets: StreetTerms
     projection: Floats  # (features + street terms, directions), once street terms are learned
 
+    @property
+    def layout(self) -> Layout:
+        """Of the update that it asks for."""
+        return update_layout(len(self.whitening), len(self.header.calendar.contexts.terms))
+
     def to_bytes(self) -> bytes:
         """A NumPy archive, in the types that `read_broadcast` expects."""
         given = self._asdict() | self.streets._asdict()
@@ -100,8 +105,8 @@ def vector_length(profile: Profile, contexts: Contexts = Contexts()) -> int:
     return update_layout(len(profile.weight_names), len(contexts.terms)).length
 
 
-def read_broadcast(parameters: bytes, profile: Profile) -> Broadcast:
-    """Check the parameters that came in a message."""
+def read_broadcast(parameters: bytes, profile: Profile, features: int | None = None) -> Broadcast:
+    """Check a message's parameters. `features` counts the weights of a user's own cost model."""
     try:
         with zipfile.ZipFile(io.BytesIO(parameters)) as archive:
             if any(member.compress_type or member.flag_bits & 1 for member in archive.infolist()):
@@ -112,7 +117,7 @@ def read_broadcast(parameters: bytes, profile: Profile) -> Broadcast:
             raise ProtocolError(
                 "the server has another profile; install the same version of Trodden"
             )
-        return _shaped(header, arrays, len(profile.weight_names))
+        return _shaped(header, arrays, features or len(profile.weight_names))
     except ValidationError as error:
         raise ProtocolError(f"the broadcast is malformed: {describe_invalid(error)}") from error
     except (zipfile.BadZipFile, KeyError, ValueError, EOFError, NotImplementedError) as error:

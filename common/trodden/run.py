@@ -3,10 +3,11 @@
 import hashlib
 import itertools
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -26,7 +27,8 @@ from trodden.planner import Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
 
-REPORT = "report.html"
+if TYPE_CHECKING:
+    from trodden.irl.torch_cost_model import Module
 
 
 class _Stored(BaseModel):
@@ -70,7 +72,7 @@ class _Manifest(_Stored):
     digests: dict[str, str] = {}  # Of the other files
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Run:
     """All of it is public, or derived from tracks only through the noised sums."""
 
@@ -88,6 +90,14 @@ class Run:
     # `context.TERM`.
     chance: dict[str, float] = field(default_factory=dict)
     folder: Path | None = field(default=None, compare=False)  # That it was opened from
+    # The model after each round, before chance is left out and rounds are averaged. Not stored.
+    history: Sequence[Model] = field(default=(), compare=False)
+
+    def __repr__(self) -> str:
+        privacy = self.privacy
+        guarantee = f"epsilon {privacy.epsilon:.3g}" if privacy.private else "NOT PRIVATE"
+        facts = f"{privacy.devices:,} people, {len(self.rounds)} rounds, {guarantee}"
+        return f"<Run: {self.model.profile.mode}, {facts}>"
 
     @property
     def digest(self) -> str:
@@ -109,13 +119,21 @@ class Run:
         """What was learned, in a person's terms."""
         return describe(self.map.roads, self.costs)
 
-    def on(self, source: MapSource, layers: Layers = Layers()) -> Self:
+    def on(
+        self,
+        source: MapSource,
+        layers: Layers = Layers(),
+        *,
+        cost_model: Module | None = None,
+    ) -> Self:
         """The same run on another or a newer map with the same layers."""
         profile = self.model.profile
         if not layers.elevation and any(each.slope for each in profile.edge_features.values()):
             raise InputError("The run learned about hills. Give the new map's --elevation too.")
         compiled = open_map(source, profile, layers)
-        return replace(self, map=compiled, costs_by_context=self.model.costs_on(compiled))
+        return replace(
+            self, map=compiled, costs_by_context=self.model.costs_on(compiled, cost_model)
+        )
 
     def planner_on(self, source: MapSource, layers: Layers = Layers()) -> Planner:
         """Routes under the learned weights, on another or a newer map with the same layers."""

@@ -15,28 +15,12 @@ from trodden.maps import Map
 from trodden.roads.profile import Profile
 from trodden.run import Round, Run
 from trodden_server.federated.privacy_report import privacy_report
-from trodden_server.federated.strategy import Mean, PrivateRounds
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.federated.rounds import PrivateRounds
+from trodden_server.federated.strategy import Outcome, PrivateStrategy
+from trodden_server.irl.outer_loop import Crowd, OuterLoop, OwnMethod
 from trodden_server.irl.public_inputs import PublicInputs
+from trodden_server.irl.result import Learned
 from trodden_server.report import save_with_report
-
-
-class Outcome(Protocol):
-    """What every task says of a round. `devices` is 0 where it yielded nothing."""
-
-    @property
-    def round(self) -> int: ...
-
-    @property
-    def devices(self) -> int: ...
-
-
-class Learning[Said: Outcome](Protocol):
-    """A task's optimiser. Its state follows from the means that it has been given."""
-
-    def parameters(self) -> bytes: ...
-
-    def step(self, mean: Mean | None) -> Said: ...
 
 
 class AppMaker[Trained, Said: Outcome](Protocol):
@@ -67,21 +51,6 @@ class Job[Trained, Said: Outcome]:
     save: Callable[[Trained, Path], None]
 
 
-def learn[Said: Outcome](
-    learning: Learning[Said],
-    rounds: PrivateRounds,
-    grid: Grid,
-    count: int,
-    on_round: Callable[[Said], None],
-) -> list[Said]:
-    """Replay the rounds that the accounts hold, and run more until there are `count`."""
-    results = [learning.step(mean) for mean in rounds.history()]
-    while len(results) < count:
-        results.append(learning.step(rounds.run_round(grid, learning.parameters())))
-        on_round(results[-1])
-    return results
-
-
 def publishable(config: Config, profile: Profile) -> Config:
     """A result can be published, so it holds what was read from files and not their paths."""
     return config.model_copy(update={"mode": profile.mode, "conditions": None, "start_from": ()})
@@ -97,6 +66,7 @@ def server_app(
     public_inputs: PublicInputs,
     folder: Path | None = None,
     on_round: Callable[[Round], None] = lambda result: None,
+    own: OwnMethod = OwnMethod(),
 ) -> ServerApp:
     """An app that trains road costs on whatever grid it is given, and delivers the run.
 
@@ -113,17 +83,14 @@ def server_app(
         crowd = Crowd(
             schedule.devices, people, schedule.noise_on_run if detail_rounds > 0 else math.inf
         )
-        learning = RouteLearning(
-            compiled, config, crowd, public_inputs, folder and folder / "basis.npz"
-        )
-        results = learn(learning, rounds, grid, config.rounds, on_round)
-        model = learning.model()
+        basis_file = folder and folder / "basis.npz"
+        loop = OuterLoop(compiled, config, crowd, public_inputs, basis_file, own)
+        results = PrivateStrategy(rounds, loop, on_round).run(grid, config.rounds)
+        learned, stored = Learned(loop), publishable(config, compiled.roads.profile)
         report = privacy_report(rounds, config, public_inputs.inherited, simulated=simulated)
-        stored, costs = publishable(config, model.profile), model.costs_on(compiled)
+        facts = results, report, learned.noise, learned.chance
         deliver(
-            Run(
-                stored, model, compiled, costs, results, report, learning.noise(), learning.chance()
-            )
+            Run(stored, learned.model, compiled, learned.costs, *facts, history=learned.history)
         )
 
     return app

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from trodden.errors import DiskError, writing
 from trodden.io.database import Database
 from trodden.privacy.report import PrivacyReport, Spend
-from trodden.privacy.total import Total, total_of
+from trodden.privacy.total import Totals, total_of
 from trodden_client.tracks.fixes import Fixes
 
 ACCOUNT_FORMAT = 1
@@ -35,27 +35,6 @@ _FIXES_IN_A_STRETCH, _STEPS_PER_DEGREE = 8, 1e5
 _MARKS_IN_ALL, _FEWEST_MARKS, _MOST_MARKS = 50_000, 4, 256
 
 type Marks = NDArray[np.uint64]
-
-
-class Totals(NamedTuple):
-    """Over the runs that share tracks, and over those that share either tracks or names."""
-
-    by_tracks: Total
-    by_names: Total
-
-    def sentences(self) -> list[str]:
-        """What these add to the run's own guarantee."""
-        sure, likely, found = self.by_tracks, self.by_names, []
-        if sure.runs > 1:
-            found.append(f"Some of these people are in {sure.in_words()}")
-        if likely.runs > sure.runs:
-            found.append(f"If the same names are the same people, some are in {likely.in_words()}")
-        if sure.runs_not_private:
-            found.append(
-                f"Runs on some of them that are NOT PRIVATE: {sure.runs_not_private}. No total "
-                "holds against anyone who has those."
-            )
-        return found or ["No other simulation by this user has used these people."]
 
 
 def marks_of(people: Mapping[str, Fixes]) -> list[Marks]:

@@ -1,56 +1,64 @@
 """Train with one simulated device for each person in some tracks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from trodden.arrays import Ints
 from trodden.config import Config
 from trodden.errors import InputError, expect
 from trodden.io.files import as_path
 from trodden.io.run_folder import check_destination
-from trodden.maps import Map, MapSource
+from trodden.maps import Map, MapSource, open_map
+from trodden.route_task import update_layout
 from trodden.run import Round, Run
 from trodden_client.tracks.trips import Trips
-from trodden_server.app import ROAD_COSTS
-from trodden_sim.account import Totals, totals_of
-from trodden_sim.evaluation.estimates import Evaluation, ends_in_held_out_area, evaluate_trips
+from trodden_server.app import ROAD_COSTS, server_app
+from trodden_server.irl.optimiser import Optimiser
+from trodden_server.irl.outer_loop import OwnMethod
+from trodden_sim.evaluation.estimates import ends_in_held_out_area
 from trodden_sim.population import Tracks, trips_of
+from trodden_sim.result import Result
 from trodden_sim.runtime.engines import Engine, InProcess
-from trodden_sim.runtime.shard import route_tasks
-from trodden_sim.runtime.simulated_job import SimulatedJob, TooFewPeopleWarning, rounds_table
+from trodden_sim.runtime.shard import own_cost_model, route_tasks
+from trodden_sim.runtime.simulated_job import SimulatedJob, TooFewPeopleWarning
 
-__all__ = ["Result", "Simulation", "TooFewPeopleWarning", "simulate"]
+if TYPE_CHECKING:
+    import torch
 
-
-@dataclass(frozen=True)
-class Result:
-    """`run` can be published. `holdout` is exact, so it is never stored with the run."""
-
-    run: Run
-    holdout: Evaluation | None
-
-    @property
-    def rounds(self) -> pd.DataFrame:
-        """A row for each round: the noised scores, and the epsilon spent so far."""
-        return rounds_table(self.run.rounds, self.run.privacy)
-
-    @property
-    def total(self) -> Totals | None:
-        """What this and this user's other simulations have spent on the same people."""
-        return totals_of(self.run.digest)
+__all__ = ["Simulation", "TooFewPeopleWarning", "simulate"]
 
 
 class Simulation(SimulatedJob[Run, Round, Trips]):
     """The people of a simulation, read and checked but not yet trained on."""
 
     def __init__(
-        self, roads: Map | MapSource, tracks: Tracks, config: Config, *, cache: Path | None = None
+        self,
+        roads: Map | MapSource,
+        tracks: Tracks,
+        config: Config,
+        *,
+        cache: Path | None = None,
+        cost_model: torch.nn.Module | None = None,
+        optimiser: Optimiser | None = None,
     ) -> None:
-        super().__init__(ROAD_COSTS, route_tasks, roads, tracks, config, cache, trips_of)
+        job, self._module = ROAD_COSTS, cost_model
+        if cost_model is not None or optimiser is not None:
+            config = _for_own_method(config, optimiser)
+            roads = roads if isinstance(roads, Map) else open_map(roads, config.mode)
+            own = OwnMethod(own_cost_model(roads, cost_model), optimiser)
+            job = replace(job, app=partial(server_app, own=own))
+            if own.cost_model:
+                length = update_layout(len(own.cost_model.start), 0).length
+                job = replace(job, length=lambda profile, public_inputs: length)
+            # A checkpoint could not tell that a user's code had changed.
+            self._resumes = False
+        tasks = partial(route_tasks, module=cost_model)
+        super().__init__(job, tasks, roads, tracks, config, cache, trips_of)
 
     def train(
         self,
@@ -64,9 +72,7 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
         With `out` the run is saved there, and one that was interrupted goes on from its checkpoint.
         """
         run, held_out = self._run(on_progress, out, engine)
-        if not held_out:
-            return Result(run, None)
-        return Result(run, evaluate_trips(run, held_out, self._public_inputs.calendar))
+        return Result.of(run, held_out, self._public_inputs.calendar, self._module)
 
     def _split(self, training: Ints, held_out: Ints) -> tuple[list[Trips], list[Trips]]:
         people, others = super()._split(training, held_out)
@@ -87,11 +93,25 @@ def simulate(
     *,
     out: str | Path | None = None,
     engine: Engine = InProcess(),
+    cost_model: torch.nn.Module | None = None,
+    optimiser: Optimiser | None = None,
 ) -> Result:
     """Learn costs for a map from a path or a table of tracks, and save the run as `out`."""
     expect(config, Config, "config", "a Config")
     if out:
         check_destination(as_path(out, "out"), config.start_from)
-    simulation = Simulation(roads, tracks, config)
+    simulation = Simulation(roads, tracks, config, cost_model=cost_model, optimiser=optimiser)
     simulation.warn_of_shortfall()
     return simulation.train(out=out, engine=engine)
+
+
+def _for_own_method(config: Config, optimiser: object) -> Config:
+    """Street terms, contexts and earlier cities all rest on the built-in parts."""
+    expect(config, Config, "config", "a Config")
+    expect(
+        optimiser, (Optimiser, type(None)), "optimiser", "an object with `step(gradient, noise)`"
+    )
+    for name in ("timezone", "conditions", "start_from"):
+        if getattr(config, name):
+            raise InputError(f"The setting {name} cannot go with your own cost model or optimiser.")
+    return config.model_copy(update={"streets": False})

@@ -131,6 +131,7 @@ def test_too_few_people_are_told_so_before_training(trodden):
         ("route run --from here --to 1,2", "--from 'here' is not a place"),
         (f"route run {PAIR} --out run/model.json", "one of a run's own files"),
         ("budget report run --out run/privacy.json", "one of a run's own files"),
+        ("budget report run --out run/report.html --force", "one of a run's own files"),
         ("report run --out run/model.json", "one of a run's own files"),
         ("evaluate run --tracks town/tracks.parquet --out run/a.html", "cannot be in a run"),
         (f"route run {PAIR} --alternatives 9", "0 to 3 alternatives"),
@@ -166,7 +167,7 @@ def test_tracks_that_miss_the_map_are_explained(trodden, change, message):
 def test_a_damaged_or_later_run_is_named(trodden, name):
     file = Path("run") / name
     if file.suffix == ".json":
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
         with pytest.raises(InputError, match="later Trodden"):
             Run.open("run")
     file.write_bytes(file.read_bytes()[:200])

@@ -20,7 +20,7 @@ from trodden_client.irl.own_tracks import OwnTracks
 from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.trips import cut_trips
 from trodden_server.deployment.map_manifest import describe_map, store_map
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_sim import Travellers, simulate_tracks, write_region
 from trodden_sim.synthetic.travellers import simulate_people
 
@@ -55,7 +55,7 @@ def test_a_corridor_gives_nearly_the_update_of_the_whole_map(device, region):
     home, tracks = device
     simulate_tracks(region, PERSON).to_parquet(home.tracks / "a.parquet")
     # Perturbations are drawn by the numbers of stretches, which differ from map to map.
-    learning = RouteLearning(
+    learning = OuterLoop(
         region, Config(perturbations=0, feature_outer_loops=1), Crowd(1000, 99, 0.02)
     )
     trips = cut_trips(simulate_people(region, PERSON)["0"], region.roads)

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from trodden import route_task
 from trodden.config import Config
 from trodden.errors import ProtocolError
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 
 
 @pytest.fixture(scope="module")
 def parameters(town):
-    learning = RouteLearning(
+    learning = OuterLoop(
         town, Config(feature_outer_loops=1, rounds_per_outer_loop=1), Crowd(1000, 100, 0.0119)
     )
     learning.step(None)

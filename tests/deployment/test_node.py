@@ -28,7 +28,7 @@ from trodden_client.node import Node
 from trodden_client.transport.connection import ServerConnection
 from trodden_server.deployment.link import open_link
 from trodden_server.deployment.map_manifest import describe_map, store_map
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_sim import Travellers, simulate_tracks
 
 # An owner this generous accepts so little noise that a test can read the vector.
@@ -39,7 +39,7 @@ class Asker:
     def __init__(self, server, grid, town):
         self.server, self.grid, self.length = server, grid, vector_length(town.roads.profile)
         self.parameters, self.rounds = (
-            RouteLearning(town, Config(), Crowd(1000, 100, 0.0)).parameters(),
+            OuterLoop(town, Config(), Crowd(1000, 100, 0.0)).parameters(),
             itertools.count(),
         )
 

@@ -5,15 +5,14 @@ import pytest
 from support.processes import new_device, new_server
 from trodden.config import Config, validated
 from trodden.errors import InputError, ProtocolError
-from trodden.privacy.accounting import epsilon_of
 from trodden.run import Run
 from trodden_server.deployment.link_state import LinkGrid
 from trodden_server.deployment.settings import ServerSettings
-from trodden_server.deployment.training import train
+from trodden_server.deployment.training import total_spent, train
 
 
 def test_a_run_that_keeps_failing_stops_and_can_be_finished_or_given_up(
-    tmp_path, town_file, monkeypatch, caplog
+    tmp_path, town_file, monkeypatch
 ):
     server, out = new_server(tmp_path, town_file, training=Config(epsilon=2)), tmp_path / "run"
     devices = [new_device(server, name).public_keys().device_id for name in "abc"]
@@ -38,8 +37,7 @@ def test_a_run_that_keeps_failing_stops_and_can_be_finished_or_given_up(
     assert [spend.summed for spend in privacy.rounds] == [0, 0, 0]
     assert 0.8 < privacy.epsilon < 1
     assert len(list((server.folder / "past").iterdir())) == 2
-    both = epsilon_of(2 * privacy.rho, privacy.delta)
-    assert f"2 private runs, which together spend epsilon {both:.3g}" in caplog.text
+    assert total_spent(server)[:2] == (2, pytest.approx(2 * privacy.rho))
 
 
 @pytest.mark.parametrize(

@@ -30,12 +30,13 @@ def test_a_second_run_states_the_total_and_so_does_the_report_of_the_first(
     command = f"simulate --map {town_file} --tracks a.csv --config c.toml --out"
     first = in_process(f"{command} one")
     assert "would add to this run's" in first.err
-    assert "No other simulation" in first.out
+    assert "has no other run" in first.out
     assert "2 private runs, which together spend epsilon 1.45" in in_process(f"{command} two").out
     report = json.loads(in_process("budget report one --json").out)
     oracle = RdpAccountant().compose(ZCDpEvent(report["rho"]), 2)
     assert report["total"]["epsilon"] == pytest.approx(oracle.get_epsilon(1e-6), rel=0.01)
     assert "epsilon 1.45" in report["summary"]
+    in_process("budget report two --out two/privacy.html")
     assert not any("1.45" in file.read_text() for file in Path("two").glob("[pr]*.html"))
     assert account_file().stat().st_mode & 0o077 == 0
 

@@ -21,8 +21,8 @@ from trodden.roads.layers import Layers
 from trodden.route_task import read_broadcast
 from trodden.run import Run
 from trodden_server.irl.james_stein import JamesSteinEstimator
-from trodden_server.irl.margins import Step, feature_errors
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.optimiser import NaturalGradient, Step
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_server.report.budget_statement import state_budget
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks, write_town
 
@@ -251,7 +251,7 @@ def test_a_turn_has_its_own_term_only_from_one_way_and_direction_into_the_other(
 def test_a_resumed_run_keeps_the_directions_that_it_began_with(town, tmp_path):
     def projection(noise):
         config, crowd = Config(feature_outer_loops=1), Crowd(1000, 100, noise)
-        learning = RouteLearning(town, config, crowd, basis_file=tmp_path / "basis.npz")
+        learning = OuterLoop(town, config, crowd, basis_file=tmp_path / "basis.npz")
         learning.step(None)
         return read_broadcast(learning.parameters(), town.roads.profile).projection
 
@@ -266,11 +266,12 @@ def test_margins_hold_the_real_spread_and_are_under_twice_as_wide(stiffness):
     rng, identity = np.random.default_rng(0), np.eye(40)
     ends, stated = [], []
     for _ in range(30):
-        weights, steps, trail = np.zeros(40), {}, []
+        weights, optimiser, trail = np.zeros(40), NaturalGradient(0.07), []
+        steps = optimiser.steps
         for number in range(12):
             direction = stiffness * (0.015 - weights) + rng.normal(0, 0.02, 40)
             steps[number] = Step(direction, 0.02, 0.07 * identity / (1 + number) ** 0.5, identity)
             trail.append(weights := weights + direction @ steps[number].to_move)
         ends.append(np.mean(trail[8:], axis=0))
-        stated.append(feature_errors(steps, 12, rng).std())
+        stated.append(optimiser.errors(12, rng).std())
     assert 0.85 < np.mean(stated) / np.std(ends, axis=0).mean() < 2

@@ -8,7 +8,7 @@ from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
 from trodden.route_task import vector_length
 from trodden_client.tracks.fixes import concatenate
-from trodden_server.irl import outer_loop
+from trodden_server.irl import few_trips
 from trodden_sim import Config, TooFewPeopleWarning, Travellers, simulate
 from trodden_sim.synthetic import forecast
 from trodden_sim.synthetic.travellers import simulate_people
@@ -45,7 +45,7 @@ def ladder(detours):
 
 def test_a_toll_that_no_first_alternative_has_is_learned_only_with_the_outer_loop(monkeypatch):
     """People love lit roads but not tolls. A lit toll road tempts only once the love is learned."""
-    monkeypatch.setattr(outer_loop, "FEW_PEOPLE", 0)  # Or one trip's toll would pass for luck.
+    monkeypatch.setattr(few_trips, "FEW_PEOPLE", 0)  # Or one trip's toll would pass for luck.
     lit = {"lit": "yes"}
     compiled, direct, round_about = ladder(
         [*((s, lit) for s in (1.1, 1.4, 1.8, 2.4)), (1.9, lit | {"toll": "yes"})]

@@ -14,7 +14,7 @@ from trodden_cli.training.generate import generate
 from trodden_client.irl.gradient import RouteGradient
 from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.trips import cut_trips
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_sim import Config, Travellers, simulate_tracks, write_region
 from trodden_sim.synthetic.travellers import simulate_people
 
@@ -49,7 +49,7 @@ def test_trips_are_about_as_long_as_asked(region, trip_km):
 
 def test_a_map_with_no_room_for_all_perturbations_trains_with_two(town, monkeypatch):
     monkeypatch.setattr(alternatives, "MOST_PERTURBED_LINKS", len(town.hierarchy.link_head))
-    parameters = RouteLearning(town, Config(), Crowd(1000, 100, 1.0)).parameters()
+    parameters = OuterLoop(town, Config(), Crowd(1000, 100, 1.0)).parameters()
     trips = cut_trips(simulate_people(town, Travellers(people=1))["0"], town.roads)
     router_cache = RouterCache(town)
     assert np.linalg.norm(RouteGradient(router_cache, trips).update(parameters)) == pytest.approx(1)

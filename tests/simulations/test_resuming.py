@@ -11,7 +11,7 @@ from support.processes import started, wait_for
 from trodden.errors import InputError
 from trodden.run import Run
 from trodden_client.ledger import Ledger
-from trodden_server.irl import outer_loop
+from trodden_server.irl import few_trips, result
 from trodden_sim import Config, Simulation, Travellers, simulate_tracks, simulation
 from trodden_sim.synthetic.travellers import simulate_people
 
@@ -44,10 +44,8 @@ def first_progress(training, out):
 def test_a_seeded_run_is_the_same_however_often_it_is_interrupted(
     town, people, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(
-        outer_loop, "MOST_CHANCE", 1
-    )  # Street terms are kept, though chance made them.
-    monkeypatch.setattr(outer_loop, "FEW_PEOPLE", 0)
+    monkeypatch.setattr(result, "MOST_CHANCE", 1)  # Street terms are kept, though chance made them.
+    monkeypatch.setattr(few_trips, "FEW_PEOPLE", 0)
     training, out = Simulation(town, people, Config(**SETTINGS, dropout=0.03)), tmp_path / "run"
     whole = training.train().run
     assert whole.model.streets

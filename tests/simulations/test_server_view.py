@@ -11,7 +11,7 @@ from trodden_client.irl.gradient import RouteGradient
 from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.people import read_people
 from trodden_client.tracks.trips import cut_trips
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_sim import Travellers, simulate_tracks
 from trodden_sim.runtime.federation import Federation
 from trodden_sim.runtime.grid import LocalGrid
@@ -60,7 +60,7 @@ def test_no_trips_many_trips_and_a_corrupt_file_look_alike(town, tmp_path, setti
         received[context.node_id].append(wire.SerializeToString(deterministic=True))
         return reply
 
-    parameters = RouteLearning(town, config, Crowd(1000, 100, 0.0)).parameters()
+    parameters = OuterLoop(town, config, Crowd(1000, 100, 0.0)).parameters()
     assert group.rounds.run_round(LocalGrid(recorded, list(group.devices)), parameters).devices == 3
     assert [task.outcome for task in tasks] == [0.0, 1.0, "failed"]
     none, many, corrupt = received.values()

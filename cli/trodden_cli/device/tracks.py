@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trodden.errors import InputError
+from trodden.errors import DiskError, InputError
 from trodden_cli import options
 from trodden_cli.routing.map_fetch import DEFAULT_HOST
-from trodden_cli.terminal import print_facts, print_json, say, working
+from trodden_cli.terminal import notify, print_facts, print_json, say, working
 
 if TYPE_CHECKING:
     from trodden_client.tracks.people import Collection
@@ -74,9 +74,12 @@ def tracks(
             output.write(result.page(roads))
             page = output.path
         elif roads and result.trips:
-            own = OwnFolder.open(home, create=True)
-            page = own.personal / "trips.html"
-            own.keep(page, result.page(roads).encode(errors="replace"), own.consent())
+            try:
+                own, drawn = OwnFolder.open(home, create=True), result.page(roads)
+                own.keep(own.personal / "trips.html", drawn.encode(errors="replace"), own.consent())
+                page = own.personal / "trips.html"
+            except DiskError as error:
+                notify(f"{error} So there is no page of trips; --out names another place.")
     if as_json:
         print_json(result.figures() | {"page": page, "fetch_command": command})
         return

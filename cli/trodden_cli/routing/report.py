@@ -17,7 +17,8 @@ def report(
 ) -> None:
     """Write what a run learned as one page that works offline."""
     with working("Drawing"):
-        from trodden.run import REPORT, Run
+        from trodden.io.outputs import REPORT
+        from trodden.run import Run
 
         opened, out = Run.open(run), out or run / REPORT
         from trodden_server.report import write_report

@@ -73,6 +73,7 @@ def route(
 ) -> None:
     """Find routes, as GeoJSON or GPX."""
     from trodden.explanation import Explainer
+    from trodden.findings import Findings
     from trodden.io.outputs import Kind, Output
     from trodden.io.route_files import Found, as_geojson, as_gpx
     from trodden.planner import Planner, check_alternatives
@@ -98,7 +99,7 @@ def route(
     else:
         raise InputError("Give a RUN folder, or --map to route by the starting profile.")
 
-    explainer = partial(Explainer, planner, opened.model if opened else None)
+    explainer = Findings(opened).explainer if opened else partial(Explainer, planner)
     is_secret = personal or bool(opened and not opened.privacy.private)
     inputs = [map_file, pairs, *layers.elevation, *layers.gtfs, way_columns]
     own_run = None if personal else run

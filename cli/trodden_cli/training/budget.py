@@ -11,7 +11,7 @@ from trodden_cli import options
 from trodden_cli.terminal import print_facts, print_json, print_table, say, working
 
 if TYPE_CHECKING:
-    from trodden_sim.account import Totals
+    from trodden.privacy.total import Totals
 
 app = typer.Typer(help="Plan, report and audit the privacy budget.", no_args_is_help=True)
 
@@ -106,7 +106,8 @@ def report(
     privacy, totals = result.privacy, totals_of(result.digest)
     statement = state_budget(privacy, totals.sentences() if totals else ())
     if page:
-        page.write(budget_page(statement))
+        # A page may be published, and the totals follow from the raw tracks.
+        page.write(budget_page(state_budget(privacy)))
     if as_json:
         print_json(privacy.model_dump() | statement.as_json() | {"total": total_as_json(totals)})
         return

@@ -73,7 +73,7 @@ def demo(
 
 
 def _print_trial(trial: Trial, planted: set[str]) -> None:
-    from trodden.findings import NOTHING_LEARNED, UNCLEAR, Findings
+    from trodden.findings import UNCLEAR, Findings
     from trodden.irl.preferences import feels
 
     hidden, learned = trial.hidden, trial.run.preferences
@@ -95,7 +95,7 @@ def _print_trial(trial: Trial, planted: set[str]) -> None:
     rows.append(("Mirror score on new people", *(f"{score:.3f}" for score in scores)))
     print_table(["", "Starting", "Hidden", "Learned"], rows)
     if not findings.has_any:
-        say(NOTHING_LEARNED)
+        say(findings.nothing_learned)
     elif trial.gap_closed is not None:
         say(f"Learning closed {trial.gap_closed:.0%} of the gap to the true costs.")
     if trial.shortfall:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
     from trodden.io.outputs import Output
     from trodden.lookahead.model import LookaheadModel
+    from trodden.privacy.total import Totals
     from trodden_client.tracks.fixes import Fixes
-    from trodden_sim.account import Totals
     from trodden_sim.lookahead import LookaheadEvaluation
 
 app = typer.Typer(help="Predict where a traveller will be in a minute.", no_args_is_help=True)

@@ -10,11 +10,13 @@ import typer
 from trodden.errors import InputError
 from trodden_cli import options
 from trodden_cli.terminal import notify, print_json, print_table, say, working
+from trodden_cli.training.budget import print_total, total_as_json
 
 if TYPE_CHECKING:
-    from trodden_server.app import Outcome
+    from trodden.privacy.total import Totals
     from trodden_server.deployment.home import ServerHome
     from trodden_server.deployment.training import Unfinished
+    from trodden_server.federated.strategy import Outcome
 
 app = typer.Typer(help="Train over a network, as the operator.", no_args_is_help=True)
 
@@ -161,14 +163,27 @@ def run(
         from trodden_server.lookahead.app import LOOKAHEAD
 
         model = train_job(LOOKAHEAD, opened, out, unfinished=unfinished, on_round=note_round)
-        lookahead.report_training(model, out, as_json=as_json)
+        lookahead.report_training(model, out, None, _totals(opened), as_json=as_json)
         return
     trained = train(opened, out, unfinished=unfinished, on_round=note_round)
     if as_json:
-        print_json(summary.run_as_json(trained, out))
+        print_json(summary.run_as_json(trained, out) | {"total": total_as_json(_totals(opened))})
     else:
         summary.print_run(trained)
+        print_total(_totals(opened))
         summary.print_next_steps(trained, out)
+
+
+def _totals(home: ServerHome) -> Totals | None:
+    from trodden.privacy.total import Totals
+    from trodden_server.deployment.training import total_spent
+
+    try:
+        total = total_spent(home)
+    except InputError as error:
+        notify(f"The run is saved, but the total of all runs is not known: {error}")
+        return None
+    return Totals(total, total)
 
 
 def note_round(result: Outcome, rounds: int) -> None:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trodden.findings import NOTHING_LEARNED, Findings
+from trodden.findings import Findings
+from trodden.io.outputs import REPORT
 from trodden.irl.preferences import LEAST_SHARE_OF_MAP, Preferences, feels
 from trodden.roads.network import points_on_edges
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import to_lon_lat
-from trodden.run import REPORT, Run
+from trodden.run import Run
 from trodden_cli.terminal import print_table, say
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def print_run(run: Run) -> None:
         if findings.terms:
             say(f"  costs differ by context: {', '.join(findings.terms)}")
     else:
-        say(NOTHING_LEARNED)
+        say(findings.nothing_learned)
     if gain:
         say(f"Mirror score (0 to 1) on people's own trips: {gain.in_words()}.")
     say(run.privacy.headline)

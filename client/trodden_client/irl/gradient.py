@@ -15,7 +15,7 @@ from trodden.route_task import Broadcast
 from trodden.routing.router import between_each
 from trodden_client.irl.alternatives import chosen_trips, scored, through_fixes
 from trodden_client.irl.mirror_score import MirrorScorer
-from trodden_client.irl.router_cache import OuterLoop, RouterCache
+from trodden_client.irl.router_cache import LoopRouters, RouterCache
 from trodden_client.tracks.trips import Trips
 
 # A few trips say little of streets, so a person with so many gives places half their share.
@@ -55,13 +55,12 @@ class RouteGradient:
     ) -> None:
         self.router_cache = router_cache
         self._trips, self._other = trips, other
-        # Forgotten as soon as the atlas moves on to another outer loop.
-        self._scored: WeakKeyDictionary[OuterLoop, _Scored] = WeakKeyDictionary()
+        # Forgotten as soon as the cache moves on to another outer loop.
+        self._scored: WeakKeyDictionary[LoopRouters, _Scored] = WeakKeyDictionary()
 
     def check(self, parameters: bytes) -> int:
         """The length of the update that the parameters call for. This looks at no trip."""
-        contexts = self.router_cache.view(parameters)[0].header.calendar.contexts
-        return route_task.vector_length(self.router_cache.map.roads.profile, contexts)
+        return self.router_cache.view(parameters)[0].layout.length
 
     def update(self, parameters: bytes) -> Floats:
         """The whitened direction in which the weights would better mirror this person's trips."""
@@ -75,7 +74,7 @@ class RouteGradient:
             answers = vote.trips / (vote.trips + trips)
             luck = blocks.get("luck", np.zeros(3)) * [(1 - answers) ** 2, 1, 1]
             blocks |= {"features": of_trips + of_vote, "answers": np.array(answers), "luck": luck}
-        layout = route_task.update_layout(features, len(loop.header.calendar.contexts.terms))
+        layout = broadcast.layout
         name = "zones" if len(broadcast.zones) else "streets"
         share = layout.blocks[name].share * trips / (trips + _TRIPS_FOR_HALF)
         rest = (1 - share) / (1 + bool(np.any(blocks.get("contexts", 0))))
@@ -85,7 +84,7 @@ class RouteGradient:
             blocks["luck"] *= [_power(packed[each]) for each in route_task.GRADIENTS]
         return layout.pack(blocks, shares)
 
-    def _of_trips(self, broadcast: Broadcast, loop: OuterLoop) -> dict[str, Floats]:
+    def _of_trips(self, broadcast: Broadcast, loop: LoopRouters) -> dict[str, Floats]:
         if loop not in self._scored:
             self._scored[loop] = self._score_alternatives(loop)
         (choices, scores, ends), method = self._scored[loop], loop.header.method
@@ -115,7 +114,7 @@ class RouteGradient:
         gain = (score - level) / route_task.LARGEST_GAIN
         return blocks | {"level": 2 * level - 1, "gain": gain, "regret": best - score}
 
-    def _score_alternatives(self, loop: OuterLoop) -> _Scored:
+    def _score_alternatives(self, loop: LoopRouters) -> _Scored:
         header, roads = loop.header, self.router_cache.map.roads
         wanted = header.method.trips_per_person
         trips = self._trips.take(chosen_trips(self._trips.size, wanted, header.outer_loop))

@@ -1,6 +1,6 @@
 """What a device works out from a broadcast and the map alone.
 
-It is all public, so the devices of a simulation share one atlas and work it out once.
+It is all public, so the devices of a simulation share one cache and work it out once.
 """
 
 import threading
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trodden.irl.cost_model import LogLinearCostModel
+from trodden.irl.cost_model import CostModel, LogLinearCostModel, OwnCostModel
 from trodden.irl.costs import starting_costs
 from trodden.maps import Map
 from trodden.route_task import Broadcast, Header, read_broadcast
@@ -17,11 +17,11 @@ from trodden.routing.router import Router
 
 
 @dataclass(frozen=True, eq=False)
-class OuterLoop:
+class LoopRouters:
     """While this stays the same, a device keeps its alternatives."""
 
     header: Header
-    model: LogLinearCostModel
+    model: CostModel
     routers: list[Router]  # Under the outer loop's plain costs, then under perturbations of them
     by_context: list[Router]
 
@@ -29,17 +29,18 @@ class OuterLoop:
 class RouterCache:
     """One map, and the latest broadcast's routers on it. Safe across threads."""
 
-    def __init__(self, compiled: Map) -> None:
-        self.map = compiled
+    def __init__(self, compiled: Map, own_model: OwnCostModel | None = None) -> None:
+        self.map, self._own_model = compiled, own_model
         self.starting_router = compiled.router(starting_costs(compiled.roads))
         self._lock = threading.Lock()
-        self._latest: tuple[bytes, Broadcast, OuterLoop] | None = None
+        self._latest: tuple[bytes, Broadcast, LoopRouters] | None = None
 
-    def view(self, parameters: bytes) -> tuple[Broadcast, OuterLoop]:
+    def view(self, parameters: bytes) -> tuple[Broadcast, LoopRouters]:
         """Check a broadcast and make it ready."""
         with self._lock:
             if self._latest is None or self._latest[0] != parameters:
-                broadcast = read_broadcast(parameters, self.map.roads.profile)
+                features = len(self._own_model.start) if self._own_model else None
+                broadcast = read_broadcast(parameters, self.map.roads.profile, features)
                 if self._latest and _is_same_loop(broadcast, self._latest[1]):
                     self._latest = parameters, broadcast, self._latest[2]
                 else:
@@ -47,9 +48,11 @@ class RouterCache:
                     self._latest = parameters, broadcast, self._begin_loop(broadcast)
             return self._latest[1:]
 
-    def _begin_loop(self, broadcast: Broadcast) -> OuterLoop:
+    def _begin_loop(self, broadcast: Broadcast) -> LoopRouters:
         header, method = broadcast.header, broadcast.header.method
-        model = LogLinearCostModel(self.map.roads, header.calendar.contexts, broadcast.streets)
+        model: CostModel = self._own_model or LogLinearCostModel(
+            self.map.roads, header.calendar.contexts, broadcast.streets
+        )
         plain, *others = model.costs_by_context(broadcast.outer_loop_weights)
         rng = np.random.default_rng(header.outer_loop)
         routers = perturbed_routers(
@@ -58,7 +61,7 @@ class RouterCache:
         by_context = (
             self.map.routers(others) if header.learns_contexts else routers[:1] * len(others)
         )
-        return OuterLoop(header, model, routers, routers[:1] + by_context)
+        return LoopRouters(header, model, routers, routers[:1] + by_context)
 
 
 def _is_same_loop(one: Broadcast, other: Broadcast) -> bool:

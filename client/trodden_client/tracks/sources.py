@@ -153,6 +153,8 @@ def _read_source(source: Source, entry: _Entry) -> Users:
     source.file.seek(0)
     if Kind.ROUTES.begins(head):
         raise source.no_track(planned=1)
+    if Kind.FORECASTS.begins(head) or Kind.BRIDGES.begins(head):
+        raise NoTrackError(f"{source.name} holds Trodden's own guesses, but no recorded track.")
     if entry.strava_modes is None:
         return reader(source)
     if entry.path.parent.name == "routes":

@@ -17,6 +17,7 @@ from trodden.errors import InputError, writing
 from trodden.io.files import PRIVATE, PUBLIC, replacing
 
 HEAD_BYTES = 1000
+REPORT = "report.html"
 _PAGE = rb'<!doctype html>\n<html lang="en"><head>.*<link rel="icon" href="data:,"><title>'
 _OF_A_RUN = {
     "privacy.json",
@@ -98,9 +99,13 @@ class Output:
         path, target = self.path, self.path.resolve()
         if self._is_stream:
             return
-        if self.private and not (self.own_run and target.is_relative_to(self.own_run.resolve())):
+        is_in_own_run = bool(self.own_run and target.is_relative_to(self.own_run.resolve()))
+        if self.private and not is_in_own_run:
             check_outside_runs(path)
-        if target.name in _OF_A_RUN and is_run(target.parent):
+        is_others_report = target.name == REPORT and not (
+            is_in_own_run and self.kind is Kind.REPORT
+        )
+        if (target.name in _OF_A_RUN or is_others_report) and is_run(target.parent):
             raise InputError(f"{path} is one of a run's own files. Name another.")
         if not os.path.lexists(path):
             return

@@ -1,4 +1,4 @@
-"""The log-linear cost model: from weights to costs, and gradients back.
+"""A cost model turns weights into costs, and carries gradients back. The log-linear one is:
 
     edge cost = starting cost x exp(edge features . edge weights + the edge's street terms)
     turn cost = (sum over its features of starting penalty x exp(weight)) x exp(its street term)
@@ -9,7 +9,7 @@ bounded costs.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -33,6 +33,35 @@ class Linearised(NamedTuple):
     gradient: Callable[[Costs], Floats]
 
 
+class CostModel(Protocol):
+    """The costs of one map. Weights are an argument, so that devices can share one model."""
+
+    @property
+    def contexts(self) -> int: ...
+
+    def costs_by_context(self, weights: Floats) -> list[Costs]:
+        """The costs of the whole map in each context. The first are the plain costs."""
+
+    def linearise(self, weights: Floats, edges: Ints, turns: Ints) -> Linearised:
+        """The costs of some edges and turns, ready to carry a gradient back to the weights."""
+
+    def jacobians(self, weights: Floats, edges: Ints, turns: Ints) -> tuple[Floats, Floats]:
+        """The derivative of each edge's and each turn's plain cost in each feature's weight."""
+
+
+class OwnCostModel(CostModel, Protocol):
+    """A user's, which has weights of its own in place of the features'."""
+
+    @property
+    def start(self) -> Floats: ...
+
+    def state(self, weights: Floats) -> dict[str, Any]:
+        """What a run stores of some weights."""
+
+    def log_linear_part(self, weights: Floats) -> Floats:
+        """Those of some weights that are the profile's, in its order."""
+
+
 class _Forward(NamedTuple):
     """Some edges or some turns. Arrays but the first two have a column for each context."""
 
@@ -45,7 +74,7 @@ class _Forward(NamedTuple):
 
 
 class LogLinearCostModel:
-    """The costs of one map. Weights are an argument, so that devices can share one model."""
+    """The built-in `CostModel`."""
 
     def __init__(
         self, roads: Roads, contexts: Contexts = Contexts(), streets: StreetTerms = NO_STREETS
@@ -65,7 +94,6 @@ class LogLinearCostModel:
         return self.costs_by_context(weights)[0]
 
     def costs_by_context(self, weights: Floats) -> list[Costs]:
-        """The costs of the whole map in each context."""
         counts = [len(each) for each in self._features]
         whole = [np.empty((self.contexts, count), np.float32) for count in counts]
         pieces = max(counts) // _ROWS_AT_ONCE + 1
@@ -75,7 +103,6 @@ class LogLinearCostModel:
         return list(map(Costs, *whole, strict=True))
 
     def linearise(self, weights: Floats, edges: Ints, turns: Ints) -> Linearised:
-        """The costs of some edges and turns, ready to carry a gradient back to the weights."""
         parts = self._forward(weights, edges, turns)
 
         def gradient(in_costs: Costs) -> Floats:
@@ -91,7 +118,6 @@ class LogLinearCostModel:
         return Linearised(Costs(*(part.cost_s.ravel() for part in parts)), gradient)
 
     def jacobians(self, weights: Floats, edges: Ints, turns: Ints) -> tuple[Floats, Floats]:
-        """The derivative of each edge's and each turn's plain cost in each feature's weight."""
         of_edges, of_turns = (
             part.in_sum[:, :1] * part.features * part.in_weights[0]
             for part in self._forward(weights, edges, turns)

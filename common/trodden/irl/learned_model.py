@@ -1,17 +1,21 @@
 """What a run learned, by names and OSM ids, so that it applies to any map: `model.json`."""
 
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from trodden.arrays import Floats, Ints
+from trodden.errors import InputError
 from trodden.irl.contexts import Contexts
 from trodden.irl.cost_model import LogLinearCostModel
 from trodden.irl.costs import Costs
 from trodden.irl.street_terms import StreetTerms
 from trodden.maps import Map
 from trodden.roads.profile import Profile
+
+if TYPE_CHECKING:
+    from trodden.irl.torch_cost_model import Module
 
 Weights = dict[str, float]
 _DECIMALS = 4
@@ -22,7 +26,7 @@ class Model(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     profile: Profile
     weights: Weights
     shared: Weights = {}
@@ -32,6 +36,19 @@ class Model(BaseModel):
     streets: dict[int, tuple[float, float]] = {}  # By way: along it, and against it
     # The way left, the way entered and the term. An id is negative against the way's direction.
     turns: tuple[tuple[int, int, float], ...] = ()
+    # The `state_dict` of a user's own cost model, which takes the place of the edges' weights.
+    module_state: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _migrate(self) -> Self:
+        """In format 1, periods counted from the mean of the week and not from the plain costs."""
+        if self.format == 1 and self.contexts.timezone:
+            changes, week = np.array(self._parts(self.profile)[1:]), self.contexts.share_of_week
+            changes[week > 0] -= week @ changes
+            for term, row in zip(self.contexts.terms, changes.tolist(), strict=True):
+                self.context_weights[term] = dict(zip(self.profile.weight_names, row, strict=True))
+            object.__setattr__(self, "format", 2)
+        return self
 
     def with_terms(self, terms: StreetTerms, values: Floats) -> Self:
         """With these street terms, apart from those that round to nothing."""
@@ -66,16 +83,24 @@ class Model(BaseModel):
         return np.asarray(np.r_[1.0, self.contexts.mixing[context]] @ self._parts(self.profile))
 
     def _parts(self, profile: Profile) -> list[Floats]:
-        """The plain weights, and then each term's change. Periods count from the week's mean."""
+        """The plain weights, and then each context term's change to them."""
         changes = (self.context_weights.get(term, {}) for term in self.contexts.terms)
-        parts = np.array([in_order(part, profile) for part in (self.weights, *changes)])
-        week = self.contexts.share_of_week
-        parts[1:][week > 0] -= week @ parts[1:]
-        return list(parts)
+        return [in_order(part, profile) for part in (self.weights, *changes)]
 
-    def costs_on(self, compiled: Map) -> list[Costs]:
+    def costs_on(self, compiled: Map, module: Module | None = None) -> list[Costs]:
         """The costs in each context, on a map of the model's profile."""
         weights = self._parts(compiled.roads.profile)
+        if self.module_state:
+            if module is None:
+                raise InputError(
+                    "The run has a cost model of its own, whose code it does not hold. In Python, "
+                    "give that module as `cost_model`."
+                )
+            from trodden.irl.torch_cost_model import TorchCostModel, restored
+
+            own = TorchCostModel(compiled.roads, restored(module, self.module_state))
+            of_turns = weights[0][len(self.profile.edge_features) :]
+            return own.costs_by_context(np.append(own.start[: -len(of_turns)], of_turns))
         terms, values = self._terms()
         model = LogLinearCostModel(compiled.roads, self.contexts, terms)
         return model.costs_by_context(np.concatenate([*weights, values]))

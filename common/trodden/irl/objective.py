@@ -81,7 +81,7 @@ class ChoiceSets:
         return np.asarray(-in_logit / (temperature * cost_s))
 
     def on_parts(self, gradient: Floats) -> Costs:
-        """Carry a gradient in the alternatives' costs back to `edges` and `turns`, over all trips."""
+        """Carry a gradient in the alternatives' costs back to `edges` and `turns`."""
         return Costs(*(_by_column(use, gradient) for use in self._uses))
 
     def deviations(self, costs: Costs, temperature: float) -> list[csr_array[np.float64]]:

@@ -24,6 +24,27 @@ class Total(NamedTuple):
         return f"{self.runs} private runs, which together spend {figures}."
 
 
+class Totals(NamedTuple):
+    """Over the runs that share tracks, and over those that share either tracks or names."""
+
+    by_tracks: Total
+    by_names: Total
+
+    def sentences(self) -> list[str]:
+        """What these add to the run's own guarantee."""
+        sure, likely, found = self.by_tracks, self.by_names, []
+        if sure.runs > 1:
+            found.append(f"Some of these people are in {sure.in_words()}")
+        if likely.runs > sure.runs:
+            found.append(f"If the same names are the same people, some are in {likely.in_words()}")
+        if likely.runs_not_private:
+            found.append(
+                f"Runs that are NOT PRIVATE and share their tracks or names: "
+                f"{likely.runs_not_private}. No total holds against anyone who has those."
+            )
+        return found or ["The account has no other run of these people."]
+
+
 def total_of(spends: Sequence[Spend], is_in: Bools) -> Total:
     """`is_in` says who was in each run, with shape (runs, people)."""
     worst = np.argmax(np.array([spend.rho or 0.0 for spend in spends]) @ is_in)

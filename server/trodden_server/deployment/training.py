@@ -25,13 +25,14 @@ from trodden.privacy.shortfall import find_shortfall
 from trodden.privacy.stream import RandomStream
 from trodden.privacy.total import Total, total_of
 from trodden.run import Round, Run
-from trodden_server.app import ROAD_COSTS, Job, Outcome
+from trodden_server.app import ROAD_COSTS, Job
 from trodden_server.deployment.home import ServerHome
 from trodden_server.deployment.link import open_link
 from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_server.federated.accounts import Accounts
 from trodden_server.federated.aggregation import Enrolment
-from trodden_server.federated.strategy import PrivateRounds, RoundTimeouts
+from trodden_server.federated.rounds import PrivateRounds, RoundTimeouts
+from trodden_server.federated.strategy import Outcome
 from trodden_server.irl.public_inputs import PublicInputs, read_public_inputs
 
 _log = logging.getLogger(__name__)
@@ -100,8 +101,6 @@ def train_job[Trained, Said: Outcome](
         trained = _run_rounds(job, home, terms, on_round, more=unfinished != "finish")
         job.save(trained, out)
         _put_away(folder)
-    if (total := total_spent(home)).runs > 1:
-        _log.warning("Some of this server's devices were in %s", total.in_words())
     return trained
 
 
@@ -186,7 +185,7 @@ def _run_rounds[Trained, Said: Outcome](
         RandomStream.fresh(),
         enrolment if is_masked else None,
         run_id=terms.run_id,
-        pace=RoundTimeouts(
+        timeouts=RoundTimeouts(
             settings.reply_after_s, settings.deadline_s, settings.quorum, _Waiting()
         ),
     )

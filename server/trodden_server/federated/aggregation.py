@@ -1,7 +1,7 @@
 """The messages of one round, from its plan to its sum. A bad reply costs its sender the round."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -30,18 +30,42 @@ class Enrolment:
         return open_roster(self.roster, self.operator, newest_seen=0)
 
 
-class Exchange:
-    """Each way of summing gives the total and how many vectors it holds, or `RoundFailedError`."""
+def timeout_s(deadline_s: float | None, computing_s: float) -> float | None:
+    """How long to wait for a stage's replies. A simulation has no deadline."""
+    return deadline_s and deadline_s + computing_s
 
-    def __init__(self, grid: Grid, plan: Plan, parameters: bytes, deadline_s: float | None) -> None:
-        self._grid, self._plan, self._deadline_s = grid, plan, deadline_s
-        self._opening = plan.model_dump_json().encode(), parameters
+
+class Exchange:
+    """One round's messages. With an enrolment it is masked, and has three more stages."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        plan: Plan,
+        parameters: bytes,
+        devices: Sequence[int],
+        enrolment: Enrolment | None,
+        deadline_s: float | None,
+    ) -> None:
+        self.plan, self._grid, self._deadline_s = plan, grid, deadline_s
+        self._devices, self._enrolment = devices, enrolment
+        self._opening: tuple[bytes, ...] = plan.model_dump_json().encode(), parameters
+        if enrolment:
+            self._opening += (enrolment.roster,)
+        self._first_stage = Stage.ADVERTISE if enrolment else Stage.UPDATE
         self.refusers: set[int] = set()
 
-    def plain(self, devices: list[int]) -> tuple[NDArray[np.uint64], int]:
-        """Add up vectors that come without masks."""
-        plan = self._plan
-        replies = self._ask(Stage.UPDATE, dict.fromkeys(devices, self._opening))
+    def opening(self) -> list[Message]:
+        """The first message to each device."""
+        return self._messages(self._first_stage, dict.fromkeys(self._devices, self._opening))
+
+    def total(self, replies: Iterable[Message]) -> tuple[NDArray[np.uint64], int]:
+        """From the replies to `opening`: the sum and its count of vectors, or an error."""
+        read = self._read(self._first_stage, set(self._devices), replies)
+        return self._masked(read, self._enrolment) if self._enrolment else self._plain(read)
+
+    def _plain(self, replies: dict[int, bytes]) -> tuple[NDArray[np.uint64], int]:
+        plan = self.plan
         vectors = [reply for reply in replies.values() if len(reply) == 8 * plan.length]
         shares_noise = plan.trust == "distributed" and plan.noise_scale
         needed = plan.cohort.fewest_survivors if shares_noise else 1
@@ -50,39 +74,42 @@ class Exchange:
         rows = np.frombuffer(b"".join(vectors), "<u8").reshape(len(vectors), plan.length)
         return rows.sum(axis=0, dtype=np.uint64), len(vectors)
 
-    def masked(self, enrolment: Enrolment) -> tuple[NDArray[np.uint64], int]:
-        """Run the secure sum's four stages."""
-        plan, opening = self._plan, (*self._opening, enrolment.roster)
+    def _masked(
+        self, replies: dict[int, bytes], enrolment: Enrolment
+    ) -> tuple[NDArray[np.uint64], int]:
+        plan, digest = self.plan, round_digest(*self._opening)
         assert plan.secure_sum
-        digest = round_digest(*opening)
         server = SumServer(plan.secure_sum, plan.cohort, plan.length, digest, enrolment.opened())
-        replies = self._ask(Stage.ADVERTISE, dict.fromkeys(plan.secure_sum.ring, opening))
         for collect, stage in (
             (server.collect_keys, Stage.SHARE),
             (server.collect_shares, Stage.MASK),
             (server.collect_masked, Stage.UNMASK),
         ):
             requests = {device: (digest, request) for device, request in collect(replies).items()}
-            replies = self._ask(stage, requests)
+            timeout = timeout_s(self._deadline_s, plan.reply_after_s * stage.carries_vector)
+            answers = self._grid.send_and_receive(self._messages(stage, requests), timeout=timeout)
+            replies = self._read(stage, requests, answers)
         return server.collect_unmasking(replies), len(server.survivors)
 
-    def _ask(self, stage: Stage, requests: Mapping[int, tuple[bytes, ...]]) -> dict[int, bytes]:
+    def _messages(self, stage: Stage, requests: Mapping[int, tuple[bytes, ...]]) -> list[Message]:
         # Devices that are asked the same thing share one record, which takes long to make.
         contents = {
             fields: content(**dict(zip(REQUEST_FIELDS[stage], fields, strict=True)))
             for fields in set(requests.values())
         }
-        kind, group = stage.message_type, str(self._plan.round)
-        messages = [
+        kind, group = stage.message_type, str(self.plan.round)
+        return [
             Message(contents[fields], dst_node_id=device, message_type=kind, group_id=group)
             for device, fields in requests.items()
         ]
-        computing_s = self._plan.reply_after_s if stage.carries_vector else 0.0
-        timeout = self._deadline_s and self._deadline_s + computing_s
+
+    def _read(
+        self, stage: Stage, asked: Container[int], messages: Iterable[Message]
+    ) -> dict[int, bytes]:
         replies = {}
-        for message in self._grid.send_and_receive(messages, timeout=timeout):
+        for message in messages:
             device = message.metadata.src_node_id
-            if device not in requests:
+            if device not in asked:
                 continue
             if message.has_error():
                 _log.info(

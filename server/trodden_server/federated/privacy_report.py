@@ -8,7 +8,7 @@ from trodden.privacy.accounting import epsilon_of
 from trodden.privacy.mechanism import CLIP, hidden_shares
 from trodden.privacy.report import UNIT, Combined, Inherited, Mechanism, PrivacyReport, RoundSpend
 from trodden.privacy.schedule import Schedule
-from trodden_server.federated.strategy import PrivateRounds
+from trodden_server.federated.rounds import PrivateRounds
 
 _PACKAGES = "trodden", "flwr", "opacus", "cryptography", "numba"
 

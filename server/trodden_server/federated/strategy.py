@@ -1,149 +1,89 @@
-"""Private rounds over a Flower `Grid`: choose a cohort, charge it, ask it and sum its answers.
-
-Nothing here knows what the vectors mean, so any task can use it.
-"""
+"""The Flower `Strategy` of a private round. What the mean is used for is up to its learner."""
 
 import logging
-import math
-import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Protocol
 
-import numpy as np
+from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.serverapp import Grid
-from numpy.typing import NDArray
+from flwr.serverapp.strategy import Strategy
 
-from trodden.arrays import Floats
-from trodden.errors import ProtocolError
-from trodden.federated.messages import Plan
-from trodden.privacy.cohort import LARGEST_COHORT, SMALLEST_COHORT
-from trodden.privacy.mechanism import decode_sum, noise_on_mean
-from trodden.privacy.schedule import Schedule
-from trodden.privacy.secure_sum import RoundFailedError, Terms, draw_terms
-from trodden.privacy.stream import KEY_BYTES, RandomStream
-from trodden_server.federated.accounts import Accounts
-from trodden_server.federated.aggregation import Enrolment, Exchange
-
-_log = logging.getLogger(__name__)
+from trodden_server.federated.aggregation import Exchange
+from trodden_server.federated.rounds import Mean, PrivateRounds
 
 
-def _give_up(available: int, needed: int) -> None:
-    raise ProtocolError(f"a round needs {needed} devices with budget left, and has {available}")
+class Outcome(Protocol):
+    """What every task says of a round. `devices` is 0 where it yielded nothing."""
+
+    @property
+    def round(self) -> int: ...
+
+    @property
+    def devices(self) -> int: ...
 
 
-@dataclass(frozen=True)
-class RoundTimeouts:
-    """How rounds go over a network. The defaults are a simulation's, where nothing is waited for.
+class Learner[Said: Outcome](Protocol):
+    """A task's side of the server. Its state follows from the means that it has been given."""
 
-    While a cohort would be under `quorum` of its planned size, `wait` is called with both sizes.
+    def parameters(self) -> bytes: ...
+
+    def step(self, mean: Mean | None) -> Said: ...
+
+
+class PrivateStrategy[Said: Outcome](Strategy):
+    """The learner holds the weights, so Flower's arrays are not used.
+
+    It begins by replaying the rounds that the accounts already hold.
     """
-
-    reply_after_s: float = 0.0
-    deadline_s: float | None = None
-    quorum: float = 0.0
-    wait: Callable[[int, int], None] = _give_up
-
-
-class Mean(NamedTuple):
-    """A round's mean update, and the deviation of the noise in each of its coordinates."""
-
-    vector: Floats
-    devices: int
-    noise: float
-
-
-class PrivateRounds:
-    """The rounds of one run. They are masked if there is a way to get the latest enrolment."""
 
     def __init__(
         self,
-        task: str,
-        schedule: Schedule,
-        accounts: Accounts,
-        stream: RandomStream,
-        enrolment: Callable[[], Enrolment] | None = None,
-        *,
-        run_id: str | None = None,
-        pace: RoundTimeouts = RoundTimeouts(),
+        rounds: PrivateRounds,
+        learner: Learner[Said],
+        on_round: Callable[[Said], None] = lambda outcome: None,
     ) -> None:
-        self.task, self.schedule, self.accounts = task, schedule, accounts
-        self.enrolment = enrolment
-        self._key, self._pace = stream.read(KEY_BYTES).hex(), pace
-        self._run = run_id or secrets.token_hex(16)
-        self._refusers: set[int] = set()
+        self._rounds, self._learner, self._on_round = rounds, learner, on_round
+        self._exchange: Exchange | None = None
+        self.outcomes = [learner.step(mean) for mean in rounds.history()]
 
-    def history(self) -> list[Mean | None]:
-        """The results of the rounds that the accounts already hold."""
-        return [
-            _mean(entry.total, entry.summed, entry.noise_scale) if entry.summed else None
-            for entry in self.accounts.entries()
-        ]
-
-    def plans(self) -> list[tuple[Plan, list[int]]]:
-        """What each round in the accounts cost, as a plan without masks, and whom it asked."""
-        return [
-            (self._plan(entry.round, self.schedule.for_cohort(len(entry.asked))), entry.asked)
-            for entry in self.accounts.entries()
-        ]
-
-    def run_round(self, grid: Grid, parameters: bytes) -> Mean | None:
-        """None where too few devices answered. They are charged either way."""
-        # Each round has draws of its own, so a seeded run repeats however it was stopped.
-        stream = RandomStream.seeded(self._key, self.accounts.rounds)
-        devices, enrolment = self._gather(grid, stream)
-        terms = self.schedule.for_cohort(len(devices))
-        secure_sum = draw_terms(devices, terms.cohort, stream) if enrolment else None
-        number = self.accounts.charge(devices, terms.noise_scale, terms.round_rho)
-        plan = self._plan(number, terms, secure_sum)
-        exchange = Exchange(grid, plan, parameters, self._pace.deadline_s)
+    def run(self, grid: Grid, rounds: int) -> list[Said]:
+        """Until there have been so many rounds in all, without Flower's log of each."""
+        logger = logging.getLogger("flwr")
+        level = logger.level
+        logger.setLevel(logging.WARNING)
         try:
-            total, summed = exchange.masked(enrolment) if enrolment else exchange.plain(devices)
-        except RoundFailedError as failure:
-            _log.info("Round %d yields nothing: %s", plan.round + 1, failure)
-            return None
+            timeout = self._rounds.opening_timeout_s
+            self.start(grid, ArrayRecord(), rounds - len(self.outcomes), timeout)  # type: ignore[arg-type]
         finally:
-            # They would refuse again, and each would count as a dropout every time.
-            self._refusers |= exchange.refusers
-        self.accounts.note_sum(plan.round, summed, total)
-        return _mean(total, summed, plan.noise_scale)
+            logger.setLevel(level)
+        return self.outcomes
 
-    def _plan(self, number: int, terms: Schedule, secure_sum: Terms | None = None) -> Plan:
-        return Plan(
-            run=self._run,
-            round=number,
-            task=self.task,
-            length=terms.length,
-            trust=terms.trust,
-            cohort=terms.cohort,
-            noise_scale=terms.noise_scale,
-            secure_sum=secure_sum,
-            reply_after_s=self._pace.reply_after_s,
-        )
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        self._exchange = self._rounds.begin(grid, self._learner.parameters())
+        return self._exchange.opening()
 
-    def _gather(self, grid: Grid, stream: RandomStream) -> tuple[list[int], Enrolment | None]:
-        """Share out the turns that the devices at hand have left between the rounds that are left.
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        assert self._exchange
+        self.outcomes.append(self._learner.step(self._rounds.finish(self._exchange, replies)))
+        self._on_round(self.outcomes[-1])
+        return None, MetricRecord({"devices": self.outcomes[-1].devices})
 
-        Those who have been asked least go first, with ties drawn by lot.
-        """
-        schedule, turns = self.schedule, self.accounts.turns
-        rounds_left = max(schedule.rounds - self.accounts.rounds, 1)
-        smallest = SMALLEST_COHORT if self.enrolment else 1
-        needed = max(math.ceil(self._pace.quorum * schedule.cohort.size), smallest)
-        while True:
-            enrolment = self.enrolment() if self.enrolment else None
-            present = set(grid.get_node_ids()) - self._refusers
-            if enrolment:
-                present &= enrolment.opened().keys.keys()
-            devices = sorted(device for device in present if turns[device] < schedule.turns)
-            taken = np.array([turns[device] for device in devices], dtype=np.int64)
-            turns_left = int((schedule.turns - taken).sum())
-            size = min(max(turns_left // rounds_left, needed), len(devices), LARGEST_COHORT)
-            if size >= needed:
-                chosen = np.lexsort((stream.words(len(devices)), taken))[:size]
-                return sorted(devices[index] for index in chosen), enrolment
-            self._pace.wait(size, needed)
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        """Nothing: a score from a device would be outside its clip and its noise."""
+        return []
 
+    def aggregate_evaluate(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> MetricRecord | None:
+        return None
 
-def _mean(total: NDArray[np.uint64], summed: int, noise_scale: int) -> Mean:
-    return Mean(decode_sum(total) / summed, summed, noise_on_mean(noise_scale, summed))
+    def summary(self) -> None:
+        schedule = self._rounds.schedule
+        words = "\t└──> Cohorts of %d devices, under %s trust"
+        logging.getLogger("flwr").info(words, schedule.cohort.size, schedule.trust)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from trodden.arrays import Floats, Ints
-from trodden.irl.cost_model import LogLinearCostModel
+from trodden.irl.cost_model import CostModel
 from trodden.irl.costs import Costs
 from trodden.irl.objective import ChoiceSets
 from trodden.maps import Map
@@ -35,10 +35,11 @@ class FisherFactors(NamedTuple):
     in_log_turn_costs: csr_array[np.float64]
 
 
-def probe(compiled: Map, weights: Floats, pairs: tuple[Snaps, Snaps]) -> FisherFactors:
+def fisher_factors(
+    compiled: Map, model: CostModel, weights: Floats, pairs: tuple[Snaps, Snaps]
+) -> FisherFactors:
     """At some weights of the features alone."""
-    model = LogLinearCostModel(compiled.roads)
-    costs, rng = model.costs(weights), np.random.default_rng(0)
+    costs, rng = model.costs_by_context(weights)[0], np.random.default_rng(0)
     choices = ChoiceSets(
         distinct(perturbed_routes(compiled, costs, PERTURBATIONS, SPREAD, rng, pairs))
     )

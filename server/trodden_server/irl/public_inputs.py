@@ -5,8 +5,10 @@ the shared part from earlier runs and never changes them.
 """
 
 import hashlib
+from collections import defaultdict
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import from_json, to_json
 
 from trodden.config import Config
 from trodden.errors import InputError
@@ -26,6 +28,7 @@ class PublicInputs(BaseModel):
     calendar: Calendar = Calendar()
     cities: dict[str, Weights] = {}
     inherited: tuple[Inherited, ...] = ()
+    noise: dict[str, float] = {}  # What earlier runs' noise adds to each preference
 
     @property
     def shared(self) -> Weights:
@@ -41,19 +44,29 @@ def read_public_inputs(config: Config, profile: Profile) -> PublicInputs:
     """A city that is reached through several runs counts once."""
     cities: dict[str, Weights] = {}
     inherited: dict[str, Inherited] = {}
+    variances: dict[str, float] = defaultdict(float)
     # A user's own columns have a scale of their own in each city.
     own = {f"edge.{name}" for name, feature in profile.edge_features.items() if feature.column}
     common = set(profile.weight_names) - own
     for run in config.start_from:
         opened = Run.open(run)
         model, privacy = opened.model, opened.privacy
+        if model.module_state:
+            raise InputError(f"{run} has a cost model of its own, so it has no weights to share.")
+        for name in common & opened.noise.keys():
+            variances[name] += opened.noise[name] ** 2
         if model.profile.mode != profile.mode:
             raise InputError(
                 f"{run} is for mode {model.profile.mode}, and this run for {profile.mode}."
             )
-        digest = hashlib.sha256(model.model_dump_json().encode()).hexdigest()[:16]
+        # Of what is stored, so that a city has one name however later releases migrate it.
+        stored = to_json(from_json((run / "model.json").read_bytes()))
+        digest = hashlib.sha256(stored).hexdigest()[:16]
         for city, weights in (model.cities | {digest: model.weights}).items():
             cities[city] = {name: value for name, value in weights.items() if name in common}
         inherited |= {each.model: each for each in (*privacy.inherited, privacy.bequest(digest))}
+    noise = {name: variances[name] ** 0.5 / (len(cities) + 1) for name in sorted(variances)}
     calendar = read_calendar(config.timezone, config.conditions)
-    return PublicInputs(calendar=calendar, cities=cities, inherited=tuple(inherited.values()))
+    return PublicInputs(
+        calendar=calendar, cities=cities, inherited=tuple(inherited.values()), noise=noise
+    )

@@ -12,9 +12,10 @@ from trodden.lookahead import task
 from trodden.lookahead.model import LookaheadModel, Progress
 from trodden.lookahead.traffic import Traffic
 from trodden.maps import Map
-from trodden_server.app import Job, learn, publishable
+from trodden_server.app import Job, publishable
 from trodden_server.federated.privacy_report import privacy_report
-from trodden_server.federated.strategy import PrivateRounds
+from trodden_server.federated.rounds import PrivateRounds
+from trodden_server.federated.strategy import PrivateStrategy
 from trodden_server.irl.public_inputs import PublicInputs
 from trodden_server.lookahead.learning import LookaheadLearning
 from trodden_server.lookahead.pretraining import Start, pretrain
@@ -41,7 +42,7 @@ def lookahead_app(
         traffic, profile = Traffic(compiled), compiled.roads.profile
         start = _start(traffic, folder and folder / "start.npz")
         learning = LookaheadLearning(start, profile, rounds.schedule.rounds)
-        results = learn(learning, rounds, grid, config.rounds, on_round)
+        results = PrivateStrategy(rounds, learning, on_round).run(grid, config.rounds)
         report = privacy_report(rounds, config, simulated=simulated)
         weights = start.weights, learning.weights
         deliver(LookaheadModel(publishable(config, profile), traffic, *weights, results, report))

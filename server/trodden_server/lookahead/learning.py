@@ -10,7 +10,7 @@ from trodden.lookahead import task
 from trodden.lookahead.model import Progress
 from trodden.roads.profile import Profile
 from trodden.run import last_third
-from trodden_server.federated.strategy import Mean
+from trodden_server.federated.rounds import Mean
 from trodden_server.lookahead.pretraining import Start
 
 FORECASTS_PER_PERSON = 256

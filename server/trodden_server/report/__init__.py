@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from trodden.errors import DiskError
-from trodden.io.outputs import Kind, Output
-from trodden.run import REPORT, Run
+from trodden.io.outputs import REPORT, Kind, Output
+from trodden.run import Run
 from trodden_server.report.page import report_page
 
 __all__ = ["report_page", "save_with_report", "write_report"]

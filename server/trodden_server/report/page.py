@@ -2,7 +2,7 @@
 
 import math
 
-from trodden.findings import NOTHING_LEARNED, Findings
+from trodden.findings import Findings
 from trodden.irl.preferences import Gauge
 from trodden.irl.street_terms import way_keys
 from trodden.pages.document import Html, asset, columns, document, lead, note, tag
@@ -33,7 +33,7 @@ def report_page(run: Run) -> str:
     )
     parts = [
         lead(privacy.headline, alarm=not privacy.private),
-        *([] if has_findings else [lead(NOTHING_LEARNED)]),
+        *([] if has_findings else [lead(Findings(run).nothing_learned)]),
         _tiles(run),
         tag("h2", "Roads that people favour and avoid"),
         note(
@@ -98,3 +98,9 @@ def _progress(run: Run) -> list[Html]:
             line_plot("Devices in the sum", summed, "Round", ticks, summed[-1]),
         ),
     ]
+
+
+def progress_plots(run: Run, caption: str) -> str:
+    """The plots of progress as a frame, so that their styles stay out of the page that holds it."""
+    page = document(caption, _progress(run))
+    return tag("iframe", srcdoc=page, width="100%", height="480", style="border: 0")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from trodden.explanation import Explainer
+from trodden.findings import Findings
 from trodden.roads.network import points_on_edges
 from trodden.roads.sphere import from_lon_lat, to_lon_lat
 from trodden.run import Run
@@ -50,4 +51,4 @@ class Requests:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self._run.planner, self._run.model)
+        return Findings(self._run).explainer()

@@ -12,9 +12,10 @@ from trodden.io.run_folder import check_destination
 from trodden.lookahead.model import LookaheadModel, Progress
 from trodden.lookahead.motion import Motion
 from trodden.maps import Map, MapSource
+from trodden.privacy.total import Totals
 from trodden_client.personal.lookahead.gradient import lookahead_tasks
 from trodden_server.lookahead.app import LOOKAHEAD
-from trodden_sim.account import Totals, totals_of
+from trodden_sim.account import totals_of
 from trodden_sim.lookahead.evaluation import LookaheadEvaluation, evaluate_motion
 from trodden_sim.lookahead.people import motion_of
 from trodden_sim.population import Tracks

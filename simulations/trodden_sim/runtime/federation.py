@@ -15,7 +15,7 @@ from trodden.privacy.stream import KEY_BYTES, RandomStream
 from trodden_client.device import Task
 from trodden_server.federated.accounts import Accounts
 from trodden_server.federated.aggregation import Enrolment
-from trodden_server.federated.strategy import PrivateRounds
+from trodden_server.federated.rounds import PrivateRounds
 from trodden_sim.runtime.grid import LocalGrid
 from trodden_sim.runtime.shard import DeviceSpec, Shard, TaskMaker, route_tasks
 

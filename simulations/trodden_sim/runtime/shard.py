@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from trodden.config import Config
 from trodden.federated.messages import Plan
+from trodden.irl.cost_model import OwnCostModel
 from trodden.maps import Map
 from trodden.privacy.stream import KEY_BYTES, RandomStream
 from trodden_client.app import client_app
@@ -83,7 +84,16 @@ class Shard:
         self.app = client_app(lambda context: devices[context.node_id])
 
 
-def route_tasks(compiled: Map, people: Iterable[Trips]) -> list[Task]:
+def own_cost_model(compiled: Map, module: Any) -> OwnCostModel | None:
+    """That of a user's torch module, if there is one."""
+    if module is None:
+        return None
+    from trodden.irl.torch_cost_model import TorchCostModel
+
+    return TorchCostModel(compiled.roads, module)
+
+
+def route_tasks(compiled: Map, people: Iterable[Trips], module: Any = None) -> list[Task]:
     """The task of learning road costs for each person. They share what is public."""
-    router_cache = RouterCache(compiled)
+    router_cache = RouterCache(compiled, own_cost_model(compiled, module))
     return [RouteGradient(router_cache, trips) for trips in people]

@@ -25,7 +25,8 @@ from trodden.roads.network import Roads
 from trodden.roads.profile import load_profile
 from trodden_client.tracks.area import check_map_is_public
 from trodden_client.tracks.fixes import Fixes
-from trodden_server.app import Job, Outcome
+from trodden_server.app import Job
+from trodden_server.federated.strategy import Outcome
 from trodden_server.irl.public_inputs import read_public_inputs
 from trodden_sim.account import charge, marks_of, open_account
 from trodden_sim.population import Tracks, read_fixes
@@ -53,6 +54,8 @@ class Released(Protocol):
 
 class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
     """A job and its people, read and checked but not yet trained on. A person is some arrays."""
+
+    _resumes = True
 
     def __init__(
         self,
@@ -107,6 +110,10 @@ class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
             open_account().close()
         if not out:
             return self._rounds(Checkpoint.in_memory(), engine, on_progress)
+        if not self._resumes:
+            trained, held_out = self._rounds(Checkpoint.in_memory(), engine, on_progress)
+            self._job.save(trained, Path(out))
+            return trained, held_out
         inputs = digest_inputs(self.map.roads, self._people, self.config, self._public_inputs)
         with open_checkpoint(Path(out), inputs) as checkpoint:
             trained, held_out = self._rounds(checkpoint, engine, on_progress)

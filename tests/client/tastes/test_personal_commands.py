@@ -173,8 +173,9 @@ def test_the_main_job_loads_nothing_personal_and_personal_routes_load_no_torch()
     for module, unwanted in (
         ("trodden_client.transport.worker, trodden_cli.main", "trodden_client.personal"),
         (
-            "trodden_client.personal.tastes.service, "
-            "trodden_client.personal.tastes.inference.from_trips",
+            ", ".join(
+                f"trodden_client.personal.tastes.{n}" for n in ("service", "inference.from_trips")
+            ),
             "torch",
         ),
     ):

@@ -15,7 +15,7 @@ from trodden_client.tracks.trips import cut_trips
 from trodden_client.transport.worker_task import WorkerTask
 from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_server.irl.answers_share import AnswersShare
-from trodden_server.irl.outer_loop import Crowd, RouteLearning
+from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_sim import Travellers, simulate_tracks
 from trodden_sim.answerers import Answerer, train_on_answers
 from trodden_sim.synthetic.trial import judge
@@ -37,7 +37,7 @@ def blocks_of(vector, run):
 
 @pytest.fixture(scope="module")
 def parameters(town):
-    return RouteLearning(town, Config(), Crowd(1000, 100, 0.0)).parameters()
+    return OuterLoop(town, Config(), Crowd(1000, 100, 0.0)).parameters()
 
 
 def test_answers_share_the_clip_with_trips_and_leave_the_scores_alone(run, candidates, parameters):

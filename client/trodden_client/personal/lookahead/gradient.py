@@ -17,7 +17,7 @@ from trodden.lookahead.traffic import Traffic
 from trodden.maps import Map
 from trodden_client.personal.lookahead.embedding import first_guess
 
-# Examples take about 0.5 MB a person. A larger simulation makes them anew for each of its few turns.
+# Examples take about 0.5 MB a person. A larger simulation makes them anew in each turn.
 _MOST_PEOPLE_WHO_KEEP_BATCHES = 4000
 
 

@@ -30,7 +30,10 @@ class StreamedFix(BaseModel):
     @property
     def time_s(self) -> float:
         """A time without a zone is this device's own, as in files."""
-        return self.time.timestamp()
+        try:
+            return self.time.timestamp()
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"The time {self.time} cannot be right.") from error
 
 
 def answer_lines(
