@@ -8,7 +8,9 @@ from benchmarks.figures import ROOT
 
 # Each script, with the figures that it records. Either kind of name selects it.
 BENCHMARKS = {
-    "against_routingkit": ["query_vs_routingkit", "customize_vs_routingkit"],
+    "against_routingkit": [
+        f"{kind}{job}_vs_routingkit" for kind in ("", "single_") for job in ("query", "customize")
+    ],
     "alternatives_vs_aequilibrae": [],
     "whole_run": ["training_vs_osrm_match", "two_cores_vs_one", "help_seconds", "route_seconds"],
     "secure_sum_vs_flower": [],

@@ -29,16 +29,18 @@ def routingkit(tail, head, ticks, lat, lon, order, pairs, repeats):
     def with_order(order):
         cch = kit.CCH(order, tail, head, True)
         customize_s, metrics = timed(lambda: [kit.CCHMetric(cch, each) for each in ticks], repeats)
+        one_s, _ = timed(lambda: kit.CCHMetric(cch, ticks[0]), repeats)
         query = kit.CCHQuery(metrics[0])
 
         def ask(source, target):
             result = query.run(source, target)
             return result.distance if result.arc_path else 0
 
-        return customize_s, *timed(lambda: [ask(*pair) for pair in pairs], repeats)
+        return customize_s, one_s, *timed(lambda: [ask(*pair) for pair in pairs], repeats)
 
-    customize_s, query_s, distances = zip(with_order(own), with_order(order.tolist()), strict=True)
-    return {"customize_s": min(customize_s), "query_s": min(query_s), "ticks": distances[0]}
+    *times_s, distances = zip(with_order(own), with_order(order.tolist()), strict=True)
+    names = "customize_s", "customize_one_s", "query_s"
+    return dict(zip(names, map(min, times_s), strict=True)) | {"ticks": distances[0]}
 
 
 def aequilibrae(tail, head, cost_s, pairs, routes):

@@ -12,6 +12,9 @@ from trodden.routing.shapes import trace
 # A shorter piece of a trip shows next to no choice of route.
 SHORTEST_M = 500.0
 
+# OSRM's default, for real tracks.
+MATCHING_RADIUS_M = 5.0
+
 
 def match_tracks(osrm, roads, tracks, radius_m, spacing_m=0.0):
     """The matched routes of a table of fixes, and the trip that each is a piece of.

@@ -1,4 +1,4 @@
-"""The side of `peers.py` that runs in the peers' environment, which has nothing of ours.
+"""The side of `routers.py` that runs in the peers' environment, which has nothing of ours.
 
 Takes a job's name as its argument and the job's arguments as JSON on stdin. Writes the answer as
 JSON to the file named second, since the engines log to stdout.
@@ -17,13 +17,13 @@ OSRM_HOME = Path(osrm.__file__).parent
 VALHALLA_HOME = Path(valhalla.__file__).parent
 
 
-def build_osrm(osm, dataset, customize_options):
+def build_osrm(osm, dataset, customize_options, algorithm):
     car = OSRM_HOME / "share" / "profiles" / "car.lua"
-    for tool, *arguments in (
-        ("extract", osm, "--profile", car),
-        ("partition", dataset),
-        ("customize", dataset, *customize_options),
-    ):
+    steps = {
+        "mld": [("partition", dataset), ("customize", dataset, *customize_options)],
+        "ch": [("contract", dataset, *customize_options)],
+    }
+    for tool, *arguments in [("extract", osm, "--profile", car), *steps[algorithm]]:
         command = [OSRM_HOME / "bin" / f"osrm-{tool}", *arguments, "--threads", "1"]
         subprocess.run(command, check=True)
 

@@ -25,12 +25,13 @@ LOCK = Path(__file__).with_name("peers.lock")
 
 
 class Osrm:
-    """The car profile on a multi-level Dijkstra dataset.
+    """The car profile on a multi-level Dijkstra dataset or, only for `serving`, on "ch".
 
     `segment_speeds` and `turn_penalties` are CSV files as `osrm-customize` reads them.
     """
 
-    def __init__(self, osm, *, segment_speeds=None, turn_penalties=None):
+    def __init__(self, osm, *, segment_speeds=None, turn_penalties=None, algorithm="mld"):
+        self._algorithm = algorithm
         given = {"--segment-speed-file": segment_speeds, "--turn-penalty-file": turn_penalties}
         files = {option: file for option, file in given.items() if file}
 
@@ -38,16 +39,23 @@ class Osrm:
             # OSRM writes its files beside its input, and names them after it.
             copy = shutil.copy(osm, folder / f"map{_osm_suffix(osm)}")
             options = [word for option in files.items() for word in option]
-            _ask("build_osrm", osm=copy, dataset=folder / "map.osrm", customize_options=options)
+            dataset = folder / "map.osrm"
+            _ask(
+                "build_osrm",
+                osm=copy,
+                dataset=dataset,
+                customize_options=options,
+                algorithm=algorithm,
+            )
 
-        self._dataset = _cached("osrm", {"osm": osm, **files}, build) / "map.osrm"
+        self._dataset = _cached(f"osrm-{algorithm}", {"osm": osm, **files}, build) / "map.osrm"
 
     @classmethod
     def built_by(cls, commands, folder):
         """The dataset map.osrm that some shell commands make in a folder."""
         _ask("run_osrm_tools", commands=commands, folder=folder)
         engine = cls.__new__(cls)
-        engine._dataset = folder / "map.osrm"
+        engine._dataset, engine._algorithm = folder / "map.osrm", "mld"
         return engine
 
     def routes(self, origins, destinations):
@@ -60,7 +68,7 @@ class Osrm:
         """The address and the process id of `osrm-routed`, on one thread."""
         host, port = free_address().rsplit(":", 1)
         tool = next(PYTHON.parents[1].glob("lib/*/site-packages/osrm/bin/osrm-routed"))
-        options = ["--algorithm", "mld", "--threads", "1", "--ip", host, "--port", port]
+        options = ["--algorithm", self._algorithm, "--threads", "1", "--ip", host, "--port", port]
         quiet = {"DISABLE_ACCESS_LOGGING": "1"}
         with subprocess.Popen(
             [tool, self._dataset, *options], stdout=subprocess.PIPE, env=quiet

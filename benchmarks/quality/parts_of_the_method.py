@@ -9,7 +9,7 @@ CHANGES = {
     "defaults": {},
     "fewer_trips": {"trips_per_person": 32},
     "features_alone": FEATURES,
-    "one_outer_loop": FEATURES | {"rounds_per_outer_loop": 12},
+    "fixed_alternatives_trips_and_whitening": FEATURES | {"rounds_per_outer_loop": 12},
     "no_whitening": FEATURES | {"damping": 100, "step_size": 0.6},
     "plain_objective": FEATURES | {"sharpness": 0},
     "no_vias": FEATURES | {"vias": 0},

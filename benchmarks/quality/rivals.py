@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.figures import DATA, SHARED, record
 from benchmarks.peers.heat_map import fit_heat_map
-from benchmarks.peers.matching import match_tracks
+from benchmarks.peers.matching import MATCHING_RADIUS_M, match_tracks
 from benchmarks.peers.max_entropy import fit_max_entropy
 from benchmarks.peers.path_size_logit import PERTURBATIONS, fit_path_size_logit
 from benchmarks.peers.routers import Osrm, Valhalla, version
@@ -24,7 +24,6 @@ from trodden.planner import Planner
 
 MOST_TRIPS = 20_000
 # The taxis report no accuracy. On training cabs, 10 m and 15 m take longer and learn no more.
-MATCHING_RADIUS_M = 5.0
 TUNING_SHARE_OF_CABS = 0.25
 TUNING_ROUTES, TUNING_TRIPS = 3000, 1500
 

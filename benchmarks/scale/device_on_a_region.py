@@ -13,7 +13,7 @@ from trodden.maps import open_map
 from trodden_client.home import DeviceHome, DeviceSettings
 from trodden_client.irl.gradient import RouteGradient
 from trodden_client.irl.router_cache import RouterCache
-from trodden_client.transport.worker_task import WorkerTask
+from trodden_client.transport.worker_task import Worker
 from trodden_server.deployment.home import ServerHome
 from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_server.deployment.settings import ServerSettings
@@ -32,9 +32,9 @@ def broadcasts(compiled, **settings):
         learning.step(None)
 
 
-def use(task):
+def use(worker):
     """The worker's CPU seconds so far, and its peak MB since the last call."""
-    process = Path(f"/proc/{task._worker[0].pid}")
+    process = Path(f"/proc/{worker._worker[0].pid}")
     ticks = (process / "stat").read_text().split()[13:15]
     peak_kb = int((process / "status").read_text().partition("VmHWM:")[2].split()[0])
     (process / "clear_refs").write_text("5")
@@ -47,28 +47,30 @@ def measure(folder, map_file):
     invitation = ServerHome.create(folder / "server", settings).invitation_file
     (tracks := folder / "tracks").mkdir()
     home = DeviceHome.create(folder / "device", invitation, DeviceSettings(tracks=tracks))
-    offer, task = store_map(home.maps, *describe_map(map_file, "car")), WorkerTask(home)
+    offer, worker = store_map(home.maps, *describe_map(map_file, "car")), Worker(home)
     small = open_map(write_region(folder / "small.osm.pbf", 9))
     rounds, plain = list(broadcasts(small)), next(broadcasts(small, perturbations=0))
 
     travellers = Travellers(people=PEOPLE, trips=TRIPS, trip_km=TRIP_KM, interval_s=INTERVAL_S)
     fixes, starts = simulate_tracks(compiled, travellers), []
     for _ in range(2):
-        task.stop()
-        task.start(offer, lambda: True)
-        starts.append(use(task))
+        worker.stop()
+        worker.start(offer, lambda: True)
+        starts.append(use(worker))
     router_cache, readings, updates, cosines = RouterCache(compiled), [], [], []
     people = read_trips(fixes, compiled.roads, Config())
     for (_, own), trips in zip(fixes.groupby("user"), people, strict=True):
         own.to_parquet(tracks / "own.parquet")
-        before_s = use(task)[0]
-        cosines.append(task.update(plain) @ RouteGradient(router_cache, trips).update(plain))
-        readings.append(np.subtract(use(task), (before_s, 0)))
+        before_s = use(worker)[0]
+        cosines.append(
+            worker.compute("road_costs", plain) @ RouteGradient(router_cache, trips).update(plain)
+        )
+        readings.append(np.subtract(use(worker), (before_s, 0)))
     for parameters in rounds:
-        before_s = use(task)[0]
-        assert np.linalg.norm(task.update(parameters)) > 0.99
-        updates.append(np.subtract(use(task), (before_s, 0)))
-    task.stop()
+        before_s = use(worker)[0]
+        assert np.linalg.norm(worker.compute("road_costs", parameters)) > 0.99
+        updates.append(np.subtract(use(worker), (before_s, 0)))
+    worker.stop()
 
     about = (
         f"{TRIPS} simulated trips of about {TRIP_KM} km on {len(compiled.hierarchy.rank):,} edges"

@@ -29,8 +29,9 @@ def main():
     for name, people, trips in ("devices", 10 * PEOPLE, TRIPS), ("trips", PEOPLE, 10 * TRIPS):
         _, larger = costs(people, trips, settings)
         method = (
-            f"A private `trodden simulate` on the generated town, with each device in one of two "
-            f"rounds. {people:,} people with {trips} trips took {larger}; {PEOPLE:,} with {TRIPS} "
+            f"A private `trodden simulate` on the generated town, not with the defaults but with "
+            f"two rounds, each device in one, and no street terms. "
+            f"{people:,} people with {trips} trips took {larger}; {PEOPLE:,} with {TRIPS} "
             f"took {usual}. Both include starting up; 10 is in proportion."
         )
         record(f"time_at_ten_times_{name}", larger.cpu_s / usual.cpu_s, f"CPU time. {method}")

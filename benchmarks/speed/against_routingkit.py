@@ -33,7 +33,7 @@ def in_whole_ticks(costs):
 
 
 def compare(name):
-    """Our seconds and the peer's, for all the queries and for all the sets of costs."""
+    """Our seconds and the peer's, for the queries and for new costs, together and singly."""
     compiled, rng = open_map(DATA / name), np.random.default_rng(0)
     roads, start = compiled.roads, starting_costs(compiled.roads)
     edges, turns, count = roads.edges, roads.turns, len(start.edge_s)
@@ -58,13 +58,24 @@ def compare(name):
     ends = [at_ends_of(each.astype(np.int32)) for each in pairs.T]
     query_s, routes = timed(lambda: routers[0].between(*ends, threads=1), REPEATS)
     np.testing.assert_allclose(routes.cost_s(sets[0]) * TICKS_PER_S, peer["ticks"], atol=0.01)
-    return (query_s, peer["query_s"]), (customize_s, peer["customize_s"])
+    singly = [[at_ends_of(end) for end in pair[:, None].astype(np.int32)] for pair in pairs]
+    singly_s, _ = timed(lambda: [routers[0].between(*each, threads=1) for each in singly], REPEATS)
+    one_s, _ = timed(lambda: compiled.router(sets[0]), REPEATS)
+    return (
+        (query_s, peer["query_s"]),
+        (singly_s, peer["query_s"]),
+        (customize_s, peer["customize_s"]),
+        (one_s, peer["customize_one_s"]),
+    )
 
 
 def main():
-    queries, customizing = zip(*map(compare, MAPS), strict=True)
+    batch, singly, customizing, one = zip(*map(compare, MAPS), strict=True)
+    queries = f"{PAIRS} random pairs of edges with their paths"
     for name, times_s, work, scale, unit in (
-        ("query", queries, f"{PAIRS} random pairs of edges with their paths", 1e6 / PAIRS, "us"),
+        ("query", batch, f"{queries}, ours in one call and its in one each", 1e6 / PAIRS, "us"),
+        ("single_query", singly, f"{queries}, a call for each", 1e6 / PAIRS, "us"),
+        ("single_customize", one, "one new set of costs", 1e3, "ms"),
         ("customize", customizing, f"{SETS} new sets of costs, all kept", 1e3, "ms"),
     ):
         details = (

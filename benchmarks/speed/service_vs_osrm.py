@@ -38,7 +38,7 @@ def main():
     pairs = ends.to_numpy().reshape(-1, 2, 2)[:REQUESTS]
     with tempfile.TemporaryDirectory() as folder:
         run_on(open_map(CITY / "roads.osm.pbf"), {}).save(run := Path(folder) / "run")
-        with serving(run) as ours, Osrm(CITY / "roads.osm.pbf").serving() as peer:
+        with serving(run) as ours, Osrm(CITY / "roads.osm.pbf", algorithm="ch").serving() as peer:
             servers, spent_us = [(ours.url, ours.process.pid), peer], {}
             for name, options in OPTIONS.items():
                 requests = [get(route_path(pair, options)) for pair in pairs]
@@ -58,8 +58,8 @@ def main():
             "service_vs_osrm" + f"_{name.replace(' ', '_')}" * bool(OPTIONS[name]),
             peer_us / our_us,
             f"The server's CPU time for a request ({name}): {our_us:.0f} us against {peer_us:.0f} "
-            f"us for osrm-routed with MLD. {len(pairs):,} San Francisco pairs from {CONNECTIONS} "
-            f"connections, best of {REPEATS} alternating runs.",
+            f"us for osrm-routed on its contraction hierarchy. {len(pairs):,} San Francisco pairs "
+            f"from {CONNECTIONS} connections, best of {REPEATS} alternating runs.",
         )
     record(
         "service_growth_mb",

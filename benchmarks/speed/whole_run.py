@@ -9,18 +9,17 @@ import pandas as pd
 
 from benchmarks.commands import trodden
 from benchmarks.figures import DATA, record
+from benchmarks.peers.matching import MATCHING_RADIUS_M
 from benchmarks.peers.routers import Osrm
 from trodden.config import Config
 from trodden.maps import open_map
-from trodden_client.irl.gradient import chosen_trips
+from trodden_client.irl.alternatives import chosen_trips
 from trodden_server.irl.outer_loop import TRIPS_FOR_FEATURES
 from trodden_sim.population import read_trips
 
 CITY = DATA / "san-francisco"
 PAIR = ["--from", "37.776,-122.417", "--to", "37.795,-122.394"]
 MATCHED, STARTS = 1000, 7
-# OSRM gets the smallest of these radii at which it matches nearly all steps between fixes.
-RADII_M, NEARLY_ALL = (5, 10, 15, 20, 30), 0.95
 
 
 def cpu_of(work):
@@ -45,30 +44,21 @@ def trips_used():
 
 
 def matching():
-    """OSRM's CPU time for one trip, less that of starting up, and what each radius gave."""
+    """OSRM's CPU time for one trip, less that of starting up, and its share of steps matched."""
     fixes = pd.read_parquet(CITY / "train.parquet")
     drawn = np.random.default_rng(0).choice(fixes["trip"].unique(), MATCHED, replace=False)
     fixes = fixes[fixes["trip"].isin(drawn)]
     fixes["time"] = (fixes["time"] - fixes["time"].min()).dt.total_seconds()
-    osrm, tried = Osrm(CITY / "roads.osm.pbf"), []
-
-    def match(radius_m):
-        trips, found = fixes.assign(radius_m=radius_m).groupby("trip"), []
-        traces = [rows[["lon", "lat", "time", "radius_m"]].to_numpy() for _, rows in trips]
-        cpu_s = cpu_of(lambda: found.extend(osrm.match(traces))) - cpu_of(lambda: osrm.match([]))
-        steps = sum(len(legs) for pieces in found for legs in pieces)
-        return cpu_s / MATCHED, steps / (len(fixes) - MATCHED)
-
-    for radius_m in RADII_M:
-        each_s, share = match(radius_m)
-        tried.append(f"{share:.0%} of steps in {1e3 * each_s:.1f} ms a trip at {radius_m} m")
-        if share >= NEARLY_ALL:
-            break
-    return each_s, ", ".join(tried)
+    osrm, found = Osrm(CITY / "roads.osm.pbf"), []
+    trips = fixes.assign(radius_m=MATCHING_RADIUS_M).groupby("trip")
+    traces = [rows[["lon", "lat", "time", "radius_m"]].to_numpy() for _, rows in trips]
+    cpu_s = cpu_of(lambda: found.extend(osrm.match(traces))) - cpu_of(lambda: osrm.match([]))
+    steps = sum(len(legs) for pieces in found for legs in pieces)
+    return cpu_s / MATCHED, steps / (len(fixes) - MATCHED)
 
 
 def main():
-    used, (each_s, tried) = trips_used(), matching()
+    used, (each_s, share) = trips_used(), matching()
     inputs = ["--map", CITY / "roads.osm.pbf", "--tracks", CITY / "train.parquet"]
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
@@ -91,8 +81,8 @@ def main():
         "training_vs_osrm_match",
         used * each_s / cpu_s,
         f"That run took {cpu_s:.0f} s of CPU on two cores and used {used:,} different trips. OSRM "
-        f"matched {tried}, on {MATCHED:,} drawn at random. The last is the first radius to reach "
-        f"{NEARLY_ALL:.0%}, and makes {used * each_s:.0f} s for the trips used.",
+        f"matched {share:.0%} of the steps of {MATCHED:,} random ones, at the rivals' radius of "
+        f"{MATCHING_RADIUS_M:g} m. That makes {used * each_s:.0f} s for the trips used.",
     )
 
 

@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 _SHARE_FOR_COMPUTING = 0.8
 
 
-class Task(Protocol):
+class DeviceTask(Protocol):
     """Something installed on the device that a round can ask for by name."""
 
     @property
@@ -85,7 +85,7 @@ class Device:
 
     def __init__(
         self,
-        tasks: Iterable[Task],
+        tasks: Iterable[DeviceTask],
         ledger: Ledger,
         identity: Identity | None = None,
         *,

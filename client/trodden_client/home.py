@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from trodden.errors import DiskError, InputError
 from trodden.federated.enrolment import LINK_CURVE, DeviceKeys, Invitation
+from trodden.federated.task import TASKS, Task
 from trodden.io.files import only_process, read_stored, write_private
 from trodden.io.keys import read_key, write_key
 from trodden.privacy.cohort import SMALLEST_COHORT
@@ -41,6 +42,11 @@ class DeviceSettings(Settings):
     collusion: float = Field(0.1, ge=0, lt=1)
     memory_mb: int = Field(4096, ge=256)
     longest_update_s: float = Field(300.0, gt=0)
+
+    @property
+    def tasks(self) -> list[Task]:
+        """Those that the owner allows. A round of any other is refused before any charge."""
+        return [task for task in TASKS.values() if not task.consent or getattr(self, task.consent)]
 
     @property
     def limits(self) -> Limits:

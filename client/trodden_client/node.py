@@ -16,10 +16,10 @@ from trodden.federated.grid import app_context
 from trodden.federated.messages import REFUSED, Stage
 from trodden.io.files import only_process
 from trodden_client.app import client_app
-from trodden_client.device import Device, Task
+from trodden_client.device import Device
 from trodden_client.home import DeviceHome
 from trodden_client.transport.connection import ServerConnection
-from trodden_client.transport.worker_task import LookaheadInWorker, WorkerTask
+from trodden_client.transport.worker_task import TaskInWorker, Worker
 
 SHORTEST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.5, 30.0
 _LOOK_EVERY_S = 0.2
@@ -40,13 +40,10 @@ class Node:
 
     def __init__(self, home: DeviceHome) -> None:
         self._home, self._stop = home, threading.Event()
-        self._task, identity = WorkerTask(home), home.identity()
+        self._worker, identity = Worker(home), home.identity()
         self._credentials = home.invitation, identity.device_id, home.link_key()
         self._ledger = home.ledger()
-        tasks: list[Task] = [self._task]
-        # Otherwise a round of it is refused, before any charge, as a task that is not installed.
-        if home.settings.lookahead:
-            tasks.append(LookaheadInWorker(self._task))
+        tasks = [TaskInWorker(task, self._worker) for task in home.settings.tasks]
         device = Device(
             tasks, self._ledger, identity, limits=home.settings.limits, consent=home.consent
         )
@@ -74,7 +71,7 @@ class Node:
     def _let_go(self) -> None:
         if connection := self._connection:
             connection.hang_up()
-        self._task.stop()
+        self._worker.stop()
 
     def _is_active(self) -> bool:
         return not (self._stop.is_set() or self._home.is_paused)
@@ -88,7 +85,7 @@ class Node:
         try:
             with closing(ServerConnection(*self._credentials)) as connection:
                 self._connection = connection
-                self._task.start(self._fetch_map(connection), self._is_active)
+                self._worker.start(self._fetch_map(connection), self._is_active)
                 self._serve(connection)
         except ProtocolError as problem:
             if not self._is_active():
@@ -135,5 +132,5 @@ class Node:
                 if reply.has_error():
                     self._ledger.charges()  # Raises, and so ends the run, if the ledger is damaged.
             self._back_off_s = SHORTEST_BACK_OFF_S
-            if not self._task.is_started:
+            if not self._worker.is_started:
                 return

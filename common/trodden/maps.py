@@ -17,6 +17,7 @@ from trodden.errors import InputError, expect
 from trodden.io.archives import damaged, read_arrays, write_arrays
 from trodden.io.files import file_digest, source_digest
 from trodden.irl.costs import Costs
+from trodden.roads.boxes import Box
 from trodden.roads.layers import Layers
 from trodden.roads.network import BoxTree, Edges, Roads, Segments, Turns
 from trodden.roads.profile import Profile, load_profile
@@ -39,7 +40,7 @@ class Map:
 
     roads: Roads
     hierarchy: Hierarchy
-    source: Path | None = None  # The file that it was opened from
+    fetched_box: Box | None = None  # If it was opened from a file that `map fetch` wrote
 
     def router(self, costs: Costs) -> Router:
         """A router for one set of costs."""
@@ -107,7 +108,10 @@ def open_map(
     if not (path := Path(source)).is_file():
         raise InputError(f"There is no map file {path}. Give an OpenStreetMap extract.")
     name = f"{_cache_key(path, profile, layers)}.npz"
-    return replace(_cached(name, Map, lambda: compile_map(path, profile, layers)), source=path)
+    compiled = _cached(name, Map, lambda: compile_map(path, profile, layers))
+    from trodden.roads.osm.writer import fetched_box
+
+    return replace(compiled, fetched_box=fetched_box(path))
 
 
 class MapInParts:

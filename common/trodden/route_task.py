@@ -16,8 +16,6 @@ from trodden.irl.contexts import Calendar, Contexts
 from trodden.irl.street_terms import StreetTerms
 from trodden.roads.profile import Profile
 
-NAME = "road_costs"
-
 LARGEST_GAIN = 0.45
 MOST_ZONES, MOST_DIRECTIONS, MOST_STREET_TERMS = 32, 512, 2500
 ZONES_SHARE, STREETS_SHARE = 0.3, 0.85
@@ -103,6 +101,11 @@ def update_layout(features: int, terms: int) -> Layout:
 def vector_length(profile: Profile, contexts: Contexts = Contexts()) -> int:
     """How many coordinates an update has."""
     return update_layout(len(profile.weight_names), len(contexts.terms)).length
+
+
+def check(parameters: bytes, profile: Profile) -> int:
+    """The length of the update that a broadcast asks for."""
+    return read_broadcast(parameters, profile).layout.length
 
 
 def read_broadcast(parameters: bytes, profile: Profile, features: int | None = None) -> Broadcast:

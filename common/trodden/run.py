@@ -13,12 +13,19 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
-from trodden import route_task
 from trodden.config import Config
 from trodden.errors import InputError, expect
+from trodden.federated.task import ROAD_COSTS
 from trodden.io.archives import read_arrays
 from trodden.io.files import as_path, read_stored
-from trodden.io.run_folder import digests_of, foreign, read_guarantee, saving, task_of, write_json
+from trodden.io.run_folder import (
+    check_holds,
+    digests_of,
+    foreign,
+    read_guarantee,
+    saving,
+    write_json,
+)
 from trodden.irl.costs import Costs
 from trodden.irl.learned_model import Model
 from trodden.irl.preferences import Preferences, describe
@@ -145,22 +152,19 @@ class Run:
 
     def save(self, folder: str | Path) -> None:
         """Write the folder whole or not at all. An earlier run there is moved aside."""
-        with saving(as_path(folder, "folder"), self.privacy, route_task.NAME) as draft:
+        with saving(as_path(folder, "folder"), self.privacy, ROAD_COSTS) as draft:
             write_json(draft / "model.json", self.model)
             self.map.save(draft / "map.npz")
             edge_s, turn_s = zip(*self.costs_by_context, strict=True)
             np.savez(draft / "costs.npz", edge_s=edge_s, turn_s=turn_s)
             facts = {"rounds": self.rounds, "noise": self.noise, "chance": self.chance}
             manifest = _Manifest(config=self.config, digests=digests_of(draft), **facts)
-            write_json(draft / "run.json", manifest)
+            write_json(draft / ROAD_COSTS.manifest, manifest)
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
-        if task_of(folder := as_path(folder, "folder")) not in (None, route_task.NAME):
-            raise InputError(
-                f"{folder} holds a look-ahead model, not road costs. It is for `trodden lookahead`."
-            )
+        check_holds(folder := as_path(folder, "folder"), ROAD_COSTS)
         manifest, model = _read(folder, "run.json", _Manifest), _read(folder, "model.json", Model)
         compiled = Map.load(folder / "map.npz")
         costs = _read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing))

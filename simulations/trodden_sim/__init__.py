@@ -3,6 +3,9 @@
 from trodden.config import Config
 from trodden_server.irl.optimiser import FedAdam, FedAvg
 from trodden_sim.evaluation.estimates import Evaluation, evaluate
+from trodden_sim.research.graph_map import GraphMap
+from trodden_sim.research.own_task import simulate_task
+from trodden_sim.research.sweep import sweep
 from trodden_sim.result import Result
 from trodden_sim.runtime.engines import InProcess, OnRay
 from trodden_sim.simulation import Simulation, TooFewPeopleWarning, simulate
@@ -15,6 +18,7 @@ __all__ = [
     "Evaluation",
     "FedAdam",
     "FedAvg",
+    "GraphMap",
     "InProcess",
     "OnRay",
     "Result",
@@ -23,7 +27,9 @@ __all__ = [
     "Travellers",
     "evaluate",
     "simulate",
+    "simulate_task",
     "simulate_tracks",
+    "sweep",
     "write_region",
     "write_town",
 ]

@@ -17,7 +17,6 @@ from trodden.irl.costs import Costs
 from trodden.maps import Map
 from trodden.privacy.schedule import plan_schedule
 from trodden.roads.pairs import random_pairs
-from trodden.route_task import vector_length
 from trodden.routing.alternatives import perturb
 from trodden.routing.router import between_each
 from trodden.routing.routes import Routes
@@ -32,7 +31,8 @@ from trodden_client.personal.tastes.interview import Question
 from trodden_client.personal.tastes.sharing import AnswerEvidence
 from trodden_client.tracks.fixes import Fixes, concatenate
 from trodden_client.tracks.trips import cut_trips
-from trodden_server.app import server_app
+from trodden_server.app import Training
+from trodden_server.irl.job import JOB
 from trodden_server.irl.public_inputs import read_public_inputs
 from trodden_sim.runtime.federation import Federation
 from trodden_sim.synthetic.travellers import Travellers, simulate_people
@@ -89,7 +89,7 @@ class Answerer:
             is_turn, kept * relaxed - 0.3, kept * (traits.exponents + relaxed) - traits.exponents
         )
         hurried[rng.permutation(common[is_turn[common]])[:1]] += 1.0
-        personal_model, streets = PersonalCostModel.of(truth), rng.integers(2**32)
+        personal_model, streets = PersonalCostModel(truth), rng.integers(2**32)
         self.relaxed, self.hurried = (
             _Mode(
                 change,
@@ -152,24 +152,11 @@ class Answerer:
 
 def train_on_answers(compiled: Map, everyone: Sequence[Answers], config: Config) -> Run:
     """The usual private training, with a device for each person, who has answers and no tracks."""
-    profile, router_cache, runs = compiled.roads.profile, RouterCache(compiled), list[Run]()
-    no_trips, public_inputs = (
-        cut_trips(concatenate([]), compiled.roads),
-        read_public_inputs(config, profile),
-    )
-    tasks = [
-        RouteGradient(router_cache, no_trips, AnswerEvidence(each, profile)) for each in everyone
-    ]
-    length = vector_length(profile, public_inputs.calendar.contexts)
-    federation = Federation(tasks, config, plan_schedule(config, len(tasks), length))
-    app = server_app(
-        compiled,
-        config,
-        federation.rounds,
-        runs.append,
-        simulated=True,
-        public_inputs=public_inputs,
-    )
-    grid = federation.grid()
-    app(grid, grid.context())
-    return runs[0]
+    profile, routers = compiled.roads.profile, RouterCache(compiled)
+    no_trips = cut_trips(concatenate([]), compiled.roads)
+    public_inputs = read_public_inputs(config, profile)
+    tasks = [RouteGradient(routers, no_trips, AnswerEvidence(each, profile)) for each in everyone]
+    schedule = plan_schedule(config, len(tasks), JOB.length(profile, public_inputs))
+    federation = Federation(tasks, config, schedule)
+    training = Training(compiled, config, federation.rounds, public_inputs, simulated=True)
+    return JOB.run(training, grid := federation.grid(), grid.context())

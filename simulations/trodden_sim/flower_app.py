@@ -13,20 +13,18 @@ from pathlib import Path
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from trodden import route_task
 from trodden.config import Config, load_config
 from trodden.errors import InputError, ProtocolError
 from trodden.io.run_folder import check_destination
 from trodden.maps import Map, open_map
 from trodden.privacy.schedule import plan_schedule
 from trodden.privacy.shortfall import find_shortfall
-from trodden.run import Run
 from trodden_client.app import client_app
 from trodden_client.device import Device
 from trodden_client.tracks.area import check_map_is_public
-from trodden_server.app import server_app
+from trodden_server.app import Training
+from trodden_server.irl.job import JOB
 from trodden_server.irl.public_inputs import PublicInputs, read_public_inputs
-from trodden_server.report import save_with_report
 from trodden_sim.account import Marks, charge, marks_of, open_account, totals_of
 from trodden_sim.population import read_fixes, trips_of
 from trodden_sim.runtime.federation import FIRST_DEVICE_ID, Federation
@@ -77,26 +75,19 @@ def _train(grid: Grid, context: Context) -> None:
     if shortfall := find_shortfall(config, people, federation.rounds.schedule.length):
         cure = ", ".join(f"{name} = {value!r}".lower() for name, value in shortfall.cure.items())
         warnings.warn(f"{shortfall} This would work: {cure}.", TooFewPeopleWarning, stacklevel=1)
-
-    def save(run: Run) -> None:
-        # No device drops out by design here, so this means that the workers failed.
-        if not any(each.devices for each in run.rounds):
-            raise InputError(_NO_SUM)
-        charge(run.digest, run.privacy, marks)
-        save_with_report(run, settings.out)
-        totals = totals_of(run.digest)
-        print(
-            f"Saved the run as {settings.out}.",
-            run.privacy.headline,
-            *(totals.sentences() if totals else ()),
-        )
-
+    training = Training(compiled, config, federation.rounds, public_inputs, simulated=True)
     try:
-        server_app(
-            compiled, config, federation.rounds, save, simulated=True, public_inputs=public_inputs
-        )(grid, context)
+        run = JOB.train(training, grid)
     except ProtocolError as error:  # Nodes that fail are left out, until none is left.
         raise InputError(_NO_SUM) from error
+    # No device drops out by design here, so this means that the workers failed.
+    if not any(each.devices for each in run.rounds):
+        raise InputError(_NO_SUM)
+    charge(run.digest, run.privacy, marks)
+    JOB.save(run, settings.out)
+    totals = totals_of(run.digest)
+    sentences = totals.sentences() if totals else ()
+    print(f"Saved the run as {settings.out}.", run.privacy.headline, *sentences)
 
 
 def _device_of(context: Context) -> Device:
@@ -122,7 +113,7 @@ def _federate(settings: _Settings) -> tuple[Map, PublicInputs, Federation, list[
         check_map_is_public(compiled, fixes.values())
     people = trips_of(fixes, compiled.roads, source)
     public_inputs = read_public_inputs(config, compiled.roads.profile)
-    length = route_task.vector_length(compiled.roads.profile, public_inputs.calendar.contexts)
+    length = JOB.length(compiled.roads.profile, public_inputs)
     tasks = route_tasks(compiled, people)
     federation = Federation(tasks, config, plan_schedule(config, len(people), length))
     return compiled, public_inputs, federation, marks_of(fixes)

@@ -15,9 +15,9 @@ from trodden.io.files import as_path
 from trodden.io.run_folder import check_destination
 from trodden.maps import Map, MapSource, open_map
 from trodden.route_task import update_layout
-from trodden.run import Round, Run
+from trodden.run import Run
 from trodden_client.tracks.trips import Trips
-from trodden_server.app import ROAD_COSTS, server_app
+from trodden_server.irl.job import JOB, train
 from trodden_server.irl.optimiser import Optimiser
 from trodden_server.irl.outer_loop import OwnMethod
 from trodden_sim.evaluation.estimates import ends_in_held_out_area
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 __all__ = ["Simulation", "TooFewPeopleWarning", "simulate"]
 
 
-class Simulation(SimulatedJob[Run, Round, Trips]):
+class Simulation(SimulatedJob[Run, Trips]):
     """The people of a simulation, read and checked but not yet trained on."""
 
     def __init__(
@@ -46,12 +46,12 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
         cost_model: torch.nn.Module | None = None,
         optimiser: Optimiser | None = None,
     ) -> None:
-        job, self._module = ROAD_COSTS, cost_model
+        job, self._module = JOB, cost_model
         if cost_model is not None or optimiser is not None:
             config = _for_own_method(config, optimiser)
             roads = roads if isinstance(roads, Map) else open_map(roads, config.mode)
             own = OwnMethod(own_cost_model(roads, cost_model), optimiser)
-            job = replace(job, app=partial(server_app, own=own))
+            job = replace(job, train=partial(train, own=own))
             if own.cost_model:
                 length = update_layout(len(own.cost_model.start), 0).length
                 job = replace(job, length=lambda profile, public_inputs: length)
@@ -71,8 +71,8 @@ class Simulation(SimulatedJob[Run, Round, Trips]):
 
         With `out` the run is saved there, and one that was interrupted goes on from its checkpoint.
         """
-        run, held_out = self._run(on_progress, out, engine)
-        return Result.of(run, held_out, self._public_inputs.calendar, self._module)
+        run, held_out = self.run(on_progress, out, engine)
+        return Result.of(run, held_out, self.calendar, self._module)
 
     def _split(self, training: Ints, held_out: Ints) -> tuple[list[Trips], list[Trips]]:
         people, others = super()._split(training, held_out)

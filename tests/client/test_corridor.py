@@ -14,11 +14,11 @@ from trodden.roads.layers import Layers
 from trodden.roads.profile import load_profile
 from trodden.roads.sphere import to_degrees
 from trodden_client.exclusions import Exclusions, Place
-from trodden_client.irl import corridor
 from trodden_client.irl.gradient import RouteGradient
-from trodden_client.irl.own_tracks import OwnTracks
 from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.trips import cut_trips
+from trodden_client.transport import corridor
+from trodden_client.transport.own_tracks import OwnTracks
 from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_sim import Travellers, simulate_tracks, write_region
@@ -59,7 +59,7 @@ def test_a_corridor_gives_nearly_the_update_of_the_whole_map(device, region):
         region, Config(perturbations=0, feature_outer_loops=1), Crowd(1000, 99, 0.02)
     )
     trips = cut_trips(simulate_people(region, PERSON)["0"], region.roads)
-    whole, part = RouteGradient(RouterCache(region), trips), tracks.task()
+    whole, part = RouteGradient(RouterCache(region), trips), tracks.task("road_costs")
     assert len(roads_of(part).segments.way_id) < 1.05 * MOST_SEGMENTS
     assert len(region.roads.segments.way_id) > 2 * MOST_SEGMENTS
     for has_streets in (False, True):
@@ -76,22 +76,22 @@ def test_a_corridor_is_not_stored_and_goes_with_its_tracks(device, region):
         return {file: file.read_bytes() for file in files if "derived" not in file.parts}
 
     home, tracks = device
-    assert tracks.task().router_cache is tracks.public_routers
+    assert tracks.task("road_costs").router_cache.map is tracks.public_map
     before, fixes = stored(), simulate_tracks(region, PERSON)
     fixes.to_parquet(home.tracks / "a.parquet")
-    assert tracks.task().router_cache is not tracks.public_routers
+    assert tracks.task("road_costs").router_cache.map is not tracks.public_map
     trips = cut_trips(simulate_people(region, PERSON)["0"], region.roads)
     assert (home.reading().trips, home.reading().problems) == (trips.size, [])
     assert stored() == before
     home.exclude(Exclusions(places=(Place(lat=45.15, lon=-29.8, radius_m=50_000),)))
-    assert tracks.task().router_cache is tracks.public_routers
+    assert tracks.task("road_costs").router_cache.map is tracks.public_map
     assert (home.reading().trips, home.reading().problems) == (0, [])
 
 
 def test_tracks_that_miss_a_large_map_are_named_to_their_owner(device, region):
     home, tracks = device
     simulate_tracks(region, PERSON).eval("lon = lon + 40").to_parquet(home.tracks / "a.parquet")
-    tracks.task()
+    tracks.task("road_costs")
     assert "no fix is on the map" in home.reading().problems[0]
 
 

@@ -16,7 +16,7 @@ from trodden.irl.conditions import read_calendar
 from trodden.irl.contexts import Contexts
 from trodden.timezones import from_local
 from trodden_client.exclusions import Dates, Exclusions
-from trodden_client.irl.own_tracks import OwnTracks
+from trodden_client.transport.own_tracks import OwnTracks
 from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_sim.population import read_fixes
 
@@ -73,7 +73,7 @@ def test_a_device_takes_the_servers_zone_but_excludes_a_day_by_its_own_files(tow
     offer = store_map(home.maps, *describe_map(town_file, "car"))
     home.exclude(Exclusions(dates=(Dates(first="2027-01-05", last="2027-01-05"),)))
     tracks = OwnTracks(home, offer.model_copy(update={"timezone": ZONE}))
-    assert tracks.fixes().time_s.tolist() == [LOCAL_S]
+    assert tracks._current().data.fixes.time_s.tolist() == [LOCAL_S]
 
 
 @given(

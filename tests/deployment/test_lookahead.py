@@ -1,5 +1,6 @@
 """The look-ahead task over TLS, with a real device and its worker."""
 
+import weakref
 from itertools import count
 
 import numpy as np
@@ -12,29 +13,31 @@ from support.vector_rounds import text
 from trodden.config import Config
 from trodden.errors import InputError
 from trodden.federated.messages import content, fields_of
+from trodden.federated.task import LOOKAHEAD
 from trodden.lookahead import task
 from trodden.lookahead.model import LookaheadModel
 from trodden.privacy.mechanism import decode_sum
 from trodden.roads.profile import load_profile
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.home import DeviceHome
-from trodden_client.irl import corridor
 from trodden_client.node import Node
-from trodden_client.transport import worker
+from trodden_client.transport import corridor
+from trodden_client.transport.own_tracks import OwnTracks
 from trodden_server.deployment.link import open_link
 from trodden_server.deployment.map_manifest import describe_map, store_map
-from trodden_server.deployment.training import train, train_job
-from trodden_server.lookahead.app import LOOKAHEAD
+from trodden_server.deployment.training import train
 from trodden_sim import Travellers, simulate_tracks
 from trodden_sim.runtime.grid import LocalGrid
 
 
 def request(profile, number, **changes):
     """A round with so little noise that its vector can be read."""
-    header = task.Header(profile=profile.fingerprint, forecasts=64)
+    header = task.NetworkHeader(profile=profile.fingerprint, forecasts=64)
     arrays = np.zeros(task.WEIGHTS), np.ones((task.WEIGHTS, task.DIRECTIONS))
-    plan = text(round=number, task=task.NAME, length=task.LENGTH, noise_scale=100, **changes)
-    return content(plan=plan, parameters=task.Broadcast(header, *arrays).to_bytes())
+    plan = text(
+        round=number, task="lookahead", length=task.LAYOUT.length, noise_scale=100, **changes
+    )
+    return content(plan=plan, parameters=task.NetworkBroadcast(header, *arrays).to_bytes())
 
 
 def has_signal(town, grid, number):
@@ -61,7 +64,7 @@ def test_a_stopped_run_resumes_follows_exclusions_and_shares_the_ledger(town, to
             assert not has_signal(town, grid, next(numbers))
             home.exclude(Exclusions(), clear=True)
         with short_pretraining(steps=20), pytest.raises(KeyboardInterrupt):
-            train_job(LOOKAHEAD, server, out, on_round=stop)
+            train(server, out, LOOKAHEAD, on_round=stop)
         with pytest.raises(InputError, match="giving --task lookahead"):
             train(server, out)
         command = "server", "run", "--task", "lookahead", "--home", server.folder, "--out", out
@@ -102,10 +105,11 @@ def test_on_a_large_map_the_worker_computes_on_the_corridor(town, town_file, tmp
     monkeypatch.setattr(corridor, "_PATCH_SEGMENTS", 30)
     home = new_device(new_server(tmp_path, town_file), "a", lookahead=True)
     simulate_tracks(town, Travellers(people=1, trips=2)).to_csv(home.tracks / "a.csv")
-    tasks = worker._Tasks(home, store_map(home.maps, *describe_map(town_file, "car")))
-    own = tasks.named(task.NAME)
+    tasks = OwnTracks(home, store_map(home.maps, *describe_map(town_file, "car")))
+    own = tasks.task("lookahead")
     forecasts = own._batches(64)[0].asked
     assert (forecasts.facts[:, 1] == 0).all()  # Every fix has roads near it.
     home.exclude(Exclusions(places=(Place(lat=0, lon=0),)))
-    tasks.named("road_costs")
-    assert tasks._lookahead._made is None
+    own = weakref.ref(own)
+    tasks.task("road_costs")
+    assert own() is None

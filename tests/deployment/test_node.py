@@ -21,8 +21,9 @@ from trodden.errors import InputError, ProtocolError
 from trodden.federated import fleet
 from trodden.federated.enrolment import split_address
 from trodden.federated.messages import content, fields_of
+from trodden.federated.task import ROAD_COSTS
 from trodden.privacy.mechanism import CLIP, decode_sum
-from trodden.route_task import NAME, vector_length
+from trodden.route_task import vector_length
 from trodden_client.exclusions import Exclusions, Place
 from trodden_client.node import Node
 from trodden_client.transport.connection import ServerConnection
@@ -52,7 +53,12 @@ class Asker:
         return reply
 
     def ask(self, home, **changes):
-        terms = {"task": NAME, "length": self.length, "noise_scale": 100, "reply_after_s": 0.5}
+        terms = {
+            "task": ROAD_COSTS.name,
+            "length": self.length,
+            "noise_scale": 100,
+            "reply_after_s": 0.5,
+        }
         plan = text(round=next(self.rounds), **terms | changes)
         return self.send(home, {"plan": plan, "parameters": self.parameters})
 

@@ -33,10 +33,12 @@ def traffic(town):
 
 
 def broadcast(profile, weights=None, directions=None, **changes):
-    header = task.Header(profile=profile.fingerprint, forecasts=64).model_copy(update=changes)
+    header = task.NetworkHeader(profile=profile.fingerprint, forecasts=64).model_copy(
+        update=changes
+    )
     weights = np.zeros(task.WEIGHTS) if weights is None else weights
     directions = np.zeros((task.WEIGHTS, task.DIRECTIONS)) if directions is None else directions
-    return task.Broadcast(header, weights, directions).to_bytes()
+    return task.NetworkBroadcast(header, weights, directions).to_bytes()
 
 
 @settings(max_examples=40)
@@ -138,9 +140,9 @@ def test_an_update_is_the_slope_of_the_loss_along_the_directions_asked_for(town,
         return total / kinds[0].size
 
     own = LookaheadGradient(SharedNetwork(traffic), motion)
-    update = task.unpack(own.update(broadcast(town.roads.profile, weights, directions)))
+    *_, along = task.unpack(own.update(broadcast(town.roads.profile, weights, directions)))
     slopes = [(loss(weights + d / 10) - loss(weights - d / 10)) * 5 for d in directions.T[:6]]
-    assert update.directions[:6] == pytest.approx(slopes, abs=0.02 * np.abs(slopes).max())
+    assert along[:6] == pytest.approx(slopes, abs=0.02 * np.abs(slopes).max())
     assert np.linalg.norm(
         own.update(broadcast(town.roads.profile, weights, 1e4 * directions))
     ) == pytest.approx(1)
@@ -150,7 +152,7 @@ def test_an_update_is_the_slope_of_the_loss_along_the_directions_asked_for(town,
 def test_a_person_with_hardly_any_fixes_gives_a_vector_like_any_other(town, traffic, count):
     motion = all_runs(one_person(town, interval_s=60).take(slice(count))).motion
     vector = LookaheadGradient(SharedNetwork(traffic), motion).update(broadcast(town.roads.profile))
-    assert vector.shape == (task.LENGTH,)
+    assert vector.shape == (task.LAYOUT.length,)
     assert np.linalg.norm(vector) <= 1
     assert vector.any() == (count > 1)
 

@@ -183,7 +183,7 @@ def test_bad_input_is_named_and_a_model_is_never_taken_for_a_run(trodden, town_f
         (f"lookahead train {inputs} --out run", "run holds road costs, and is left"),
         (f"lookahead predict run {mine}", "not a look-ahead model"),
         (f"lookahead predict nothing {mine}", "lookahead.json cannot be read"),
-        (f"lookahead train {inputs} --out new", "It would work with --no-privacy"),
+        (f"lookahead train {inputs} --out new", "--out new --no-privacy"),
         (f"lookahead train {inputs} --tracks untimed.csv --out new", "with times"),
         (f"lookahead predict model {mine} --tracks untimed.csv", "has a time"),
         (f"lookahead predict model {mine} --out model/mine.csv", "cannot be in a run"),

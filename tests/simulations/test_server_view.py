@@ -5,8 +5,9 @@ import pytest
 from flwr.common.serde import message_to_proto
 
 from trodden.config import Config
+from trodden.federated.task import ROAD_COSTS
 from trodden.privacy.schedule import plan_schedule
-from trodden.route_task import NAME, vector_length
+from trodden.route_task import vector_length
 from trodden_client.irl.gradient import RouteGradient
 from trodden_client.irl.router_cache import RouterCache
 from trodden_client.tracks.people import read_people
@@ -20,7 +21,7 @@ from trodden_sim.runtime.grid import LocalGrid
 class FromFile:
     """The road task on a file that is not read until the device is asked for its update."""
 
-    name = NAME
+    name = ROAD_COSTS.name
 
     def __init__(self, router_cache, path):
         self.router_cache, self.path, self.outcome = router_cache, path, "failed"

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import SumDevice, SumServer, draw_terms, wire
-from trodden.privacy.secure_sum.stages import Stage
+from trodden.privacy.secure_sum.stages import SumStage
 from trodden.privacy.secure_sum.terms import agree
 from trodden.privacy.stream import RandomStream
 
@@ -37,7 +37,7 @@ class Round:
         self.vectors = {each: RandomStream.seeded(seed, each).words(length) for each in ids}
         self.devices = {each: self.device(each) for each in ids}
         self.server = SumServer(self.terms, self.cohort, length, context, self.roster)
-        self.stage = Stage.ADVERTISE
+        self.stage = SumStage.ADVERTISE
         self.requests = dict.fromkeys(ids)
         self.total = None
 
@@ -55,9 +55,9 @@ class Round:
 
     def answer(self, device_id, request):
         device = self.devices[device_id]
-        if self.stage == Stage.ADVERTISE:
+        if self.stage == SumStage.ADVERTISE:
             return device.advertise()
-        if self.stage == Stage.MASK:
+        if self.stage == SumStage.MASK:
             return device.mask(request, self.vectors[device_id])
         return getattr(device, str(self.stage))(request)
 
@@ -66,12 +66,12 @@ class Round:
         return {each: self.answer(each, request) for each, request in asked if each not in silent}
 
     def collect(self, replies):
-        if self.stage == Stage.UNMASK:
+        if self.stage == SumStage.UNMASK:
             self.total = self.server.collect_unmasking(replies).tolist()
             return
         collectors = self.server.collect_keys, self.server.collect_shares
         self.requests = (*collectors, self.server.collect_masked)[self.stage - 1](replies)
-        self.stage = Stage(self.stage + 1)
+        self.stage = SumStage(self.stage + 1)
 
     def run(self, leaving=None, *, until=None):
         """Go on to the end or to a stage. `leaving` gives the stage at which a device stops."""

@@ -75,9 +75,9 @@ class Regret:
     """How much more than their best route a person's route costs them, on fresh trips."""
 
     def __init__(self, run, person, rng, trips=100):
-        self._map, self._tilt, self._traits = (
+        self._map, self._personal, self._traits = (
             run.map,
-            PersonalCostModel.of(run),
+            PersonalCostModel(run),
             Traits.of(run.model),
         )
         self._ends = random_pairs(run.map.roads, trips, rng)
@@ -91,7 +91,9 @@ class Regret:
 
     def by_situation(self, tastes):
         """Shape (sets, situations), given a taste for each situation in turn."""
-        cost_s = self._cost_s([self._tilt.under(taste @ self._traits.basis) for taste in tastes])
+        cost_s = self._cost_s(
+            [self._personal.under(taste @ self._traits.basis) for taste in tastes]
+        )
         is_trip = self._least_s[0, 0] > 0
         return (cost_s[..., is_trip] / self._least_s[..., is_trip] - 1).mean(axis=-1)
 

@@ -22,7 +22,7 @@ PEOPLE, EARLIER, LATER, SEED = 60, 30, 60, 21
 def personal_costs(run, learner, trips):
     traits = Traits.of(run.model)
     posterior = Posterior.prior(traits).given(*learner.learn(trips).for_traits(traits))
-    return PersonalCostModel.of(run).under(posterior.taste("usual") @ traits.basis)
+    return PersonalCostModel(run).under(posterior.taste("usual") @ traits.basis)
 
 
 def report(name, covers, who):

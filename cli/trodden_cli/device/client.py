@@ -113,7 +113,7 @@ def status(home: options.Home = options.DEFAULT_HOME, as_json: options.Json = Fa
             ("Tracks", f"{opened.tracks}{found}" if opened.tracks else "none"),
             *(("Not read", problem) for problem in (reading.problems if reading else [])),
             *(("Excluded", str(rule)) for rule in (*rules.places, *rules.dates)),
-            ("Trains", "road costs" + (" and look-ahead" if facts["lookahead"] else " only")),
+            ("Trains", " and ".join(task.learns for task in opened.settings.tasks)),
             ("Answers", "shared" if facts["answers_shared"] else "not shared"),
             ("Budget spent", spent),
             ("Budget left", f"{facts['share_left']:.0%} (rho {facts['left_rho']:.3g})"),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from trodden.errors import InputError
+from trodden.federated.task import ROAD_COSTS
 from trodden_cli import options
 from trodden_cli.terminal import print_facts, print_json, print_table, say, working
 
@@ -90,19 +91,12 @@ def report(
     """State a run's privacy guarantee, and all that it rests on."""
     from trodden.io.outputs import Kind, Output
     from trodden.io.run_folder import task_of
-    from trodden.lookahead.task import NAME as LOOKAHEAD
-    from trodden.run import Run
     from trodden_server.report.budget_page import budget_page
     from trodden_server.report.budget_statement import state_budget
     from trodden_sim.account import totals_of
 
     page = out and Output(out, Kind.PRIVACY_REPORT, force)
-    if task_of(run) == LOOKAHEAD:
-        from trodden.lookahead.model import LookaheadModel
-
-        result: LookaheadModel | Run = LookaheadModel.open(run)
-    else:
-        result = Run.open(run)
+    result = (task_of(run) or ROAD_COSTS).load("result").open(run)
     privacy, totals = result.privacy, totals_of(result.digest)
     statement = state_budget(privacy, totals.sentences() if totals else ())
     if page:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trodden.errors import InputError
+from trodden.federated.task import LOOKAHEAD
 from trodden_cli import options
 from trodden_cli.terminal import notify, print_json, print_table, say, working
 from trodden_cli.training.budget import print_total, total_as_json
+from trodden_cli.training.simulate import advise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +42,7 @@ _ANOMALIES_SHOWN = 10
 
 @app.command()
 def train(
+    context: typer.Context,
     map_file: Annotated[Path, typer.Option("--map", help=options.MAP_HELP)],
     tracks: options.Tracks,
     out: Annotated[Path, typer.Option(help="The folder for the model.")],
@@ -69,7 +71,6 @@ def train(
     """
     from trodden.config import load_config
     from trodden.io.run_folder import check_destination
-    from trodden.lookahead.task import NAME
 
     config = load_config(
         config_file,
@@ -84,7 +85,7 @@ def train(
         columns=options.parse_columns(columns),
         holdout=holdout,
     )
-    check_destination(out, task=NAME)
+    check_destination(out, task=LOOKAHEAD)
     with working("Reading the map and tracks"):
         from trodden.maps import open_map
         from trodden_sim.lookahead import LookaheadSimulation
@@ -93,15 +94,7 @@ def train(
         simulation = LookaheadSimulation(
             compiled, tracks, config, cache=options.cache_folder(cache, out)
         )
-    if shortfall := simulation.shortfall:
-        cure = (
-            "--no-privacy" if name == "privacy" else f"--{name} {value}"
-            for name, value in shortfall.cure.items()
-        )
-        advice = f"{shortfall} It would work with {' '.join(cure)}.{shortfall.caveat}"
-        if not shortfall.can_train:
-            raise InputError(advice)
-        notify(advice)
+    advise(context, simulation.shortfall)
     with working("Training") as on_progress:
         result = simulation.train(on_progress, out=out)
     report_training(result.model, out, result.holdout, result.total, as_json=as_json)
@@ -215,8 +208,8 @@ def bridge(
 def report_training(
     model: LookaheadModel,
     out: Path,
-    holdout: LookaheadEvaluation | None = None,
-    totals: Totals | None = None,
+    holdout: LookaheadEvaluation | None,
+    totals: Totals | None,
     *,
     as_json: bool,
 ) -> None:
@@ -226,9 +219,9 @@ def report_training(
         facts = {"model": out, "privacy": model.privacy, "rounds": model.rounds, "holdout": scores}
         print_json(facts | {"total": total_as_json(totals)})
         return
-    say(f"\nTrained on {model.privacy.devices:,} people in {len(model.rounds)} rounds.")
-    if failed := sum(not each.devices for each in model.rounds):
-        say(f"{failed} of the rounds had too few answers: they taught nothing, and are charged.")
+    from trodden_cli.training.summary import print_rounds
+
+    print_rounds(model.privacy, model.rounds)
     say(model.privacy.headline)
     print_total(totals)
     if holdout:

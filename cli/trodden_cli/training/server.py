@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trodden.errors import InputError
+from trodden.federated.task import ROAD_COSTS, TASKS
 from trodden_cli import options
 from trodden_cli.terminal import notify, print_json, print_table, say, working
-from trodden_cli.training.budget import print_total, total_as_json
 
 if TYPE_CHECKING:
     from trodden.privacy.total import Totals
@@ -24,9 +24,8 @@ DEFAULT_HOME = Path("trodden-server")
 Home = Annotated[Path, typer.Option(help="The server's folder.")]
 
 
-class TaskName(StrEnum):
-    ROAD_COSTS = "road_costs"
-    LOOKAHEAD = "lookahead"
+TaskName = StrEnum("TaskName", [*TASKS])  # type: ignore[misc]
+_USUAL_TASK = TaskName(ROAD_COSTS.name)
 
 
 @app.command()
@@ -139,7 +138,7 @@ def run(
     out: Annotated[Path, typer.Option(help="The folder for the run.")] = Path("run"),
     task: Annotated[
         TaskName, typer.Option(help="What to train. Each owner must allow lookahead.")
-    ] = TaskName.ROAD_COSTS,
+    ] = _USUAL_TASK,
     afresh: Annotated[
         bool, typer.Option("--afresh", help="Give up an unfinished run. It stays charged.")
     ] = False,
@@ -155,23 +154,11 @@ def run(
     if afresh and finish:
         raise InputError("Give either --afresh or --finish, not both.")
     opened = ServerHome(home)
-    from trodden_cli.training import lookahead, summary
-    from trodden_server.deployment.training import train, train_job
+    from trodden_server.deployment.training import train
 
     unfinished: Unfinished = "abandon" if afresh else "finish" if finish else "resume"
-    if task is TaskName.LOOKAHEAD:
-        from trodden_server.lookahead.app import LOOKAHEAD
-
-        model = train_job(LOOKAHEAD, opened, out, unfinished=unfinished, on_round=note_round)
-        lookahead.report_training(model, out, None, _totals(opened), as_json=as_json)
-        return
-    trained = train(opened, out, unfinished=unfinished, on_round=note_round)
-    if as_json:
-        print_json(summary.run_as_json(trained, out) | {"total": total_as_json(_totals(opened))})
-    else:
-        summary.print_run(trained)
-        print_total(_totals(opened))
-        summary.print_next_steps(trained, out)
+    trained = train(opened, out, TASKS[task], unfinished=unfinished, on_round=note_round)
+    TASKS[task].load("summary")(trained, out, None, _totals(opened), as_json=as_json)
 
 
 def _totals(home: ServerHome) -> Totals | None:

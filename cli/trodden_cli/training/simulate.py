@@ -1,17 +1,18 @@
 """`trodden simulate`"""
 
 import shlex
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from trodden.errors import InputError
 from trodden_cli import options
-from trodden_cli.terminal import notify, print_json, say, working
-from trodden_cli.training.budget import print_total, total_as_json
+from trodden_cli.terminal import notify, working
+
+if TYPE_CHECKING:
+    from trodden.privacy.shortfall import Shortfall
 
 
 class EngineName(StrEnum):
@@ -91,27 +92,20 @@ def simulate(
         chosen = OnRay(ray_address) if engine is EngineName.RAY else InProcess()
         compiled = open_map(map_file, config.mode, options.layers(elevation, gtfs, way_columns))
         simulation = Simulation(compiled, tracks, config, cache=options.cache_folder(cache, out))
-    if shortfall := simulation.shortfall:
+    advise(context, simulation.shortfall)
+    with working("Training") as on_progress:
+        result = simulation.train(on_progress, out=out, engine=chosen)
+    summary.report_training(result.run, out, result.holdout, result.total, as_json=as_json)
+
+
+def advise(context: typer.Context, shortfall: Shortfall | None) -> None:
+    """Say that there are too few people. It is an error if they cannot train at all."""
+    if shortfall:
         command = _command_with(context, shortfall.cure)
         advice = f"{shortfall} The command below would work.{shortfall.caveat}\n  {command}"
         if not shortfall.can_train:
             raise InputError(advice)
         notify(advice)
-    with working("Training") as on_progress:
-        result = simulation.train(on_progress, out=out, engine=chosen)
-    if as_json:
-        scores = result.holdout and asdict(result.holdout)
-        print_json(
-            summary.run_as_json(result.run, out)
-            | {"holdout": scores, "total": total_as_json(result.total)}
-        )
-        return
-    summary.print_run(result.run)
-    print_total(result.total)
-    if result.holdout:
-        say("\nOn the people held out:")
-        summary.print_evaluation(result.holdout)
-    summary.print_next_steps(result.run, out)
 
 
 def _command_with(context: typer.Context, cure: dict[str, Any]) -> str:
@@ -119,7 +113,7 @@ def _command_with(context: typer.Context, cure: dict[str, Any]) -> str:
     values = context.params | cure
     if not values.pop("privacy", True):
         values |= {"no_privacy": True, "epsilon": None, "mask": False}
-    words = ["trodden", "simulate"]
+    words = ["trodden", *context.command_path.split()[1:]]
     for option in context.command.params:
         value = values.get(option.name or "")
         if value is True:

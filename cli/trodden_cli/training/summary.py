@@ -2,6 +2,8 @@
 
 import math
 import shlex
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +16,40 @@ from trodden.roads.network import points_on_edges
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import to_lon_lat
 from trodden.run import Run
-from trodden_cli.terminal import print_table, say
+from trodden_cli.terminal import print_json, print_table, say
+from trodden_cli.training.budget import print_total, total_as_json
 
 if TYPE_CHECKING:
+    from trodden.privacy.report import PrivacyReport
+    from trodden.privacy.total import Totals
+    from trodden_server.federated.strategy import Outcome
     from trodden_sim import Evaluation
 
 _ROADS_SHOWN, _TRIPS_TRIED = 6, 4
 _TURNS_SHOWN = "left", "right", "signal", "board"
+
+
+def report_training(
+    run: Run, out: Path, holdout: Evaluation | None, totals: Totals | None, *, as_json: bool
+) -> None:
+    """The end of a simulation or of a deployment."""
+    if as_json:
+        scores = holdout and asdict(holdout)
+        print_json(run_as_json(run, out) | {"holdout": scores, "total": total_as_json(totals)})
+        return
+    print_rounds(run.privacy, run.rounds)
+    _print_findings(run)
+    print_total(totals)
+    if holdout:
+        say("\nOn the people held out:")
+        print_evaluation(holdout)
+    print_next_steps(run, out)
+
+
+def print_rounds(privacy: PrivacyReport, rounds: Sequence[Outcome]) -> None:
+    say(f"\nTrained on {privacy.devices:,} people in {len(rounds)} rounds.")
+    if failed := sum(not each.devices for each in rounds):
+        say(f"{failed} of the rounds had too few answers: they taught nothing, and are charged.")
 
 
 def run_as_json(run: Run, out: Path | None) -> dict[str, Any]:
@@ -42,12 +71,8 @@ def preferences_as_json(preferences: Preferences) -> dict[str, Any]:
     return {kind: [row._asdict() for row in rows] for kind, rows in preferences._asdict().items()}
 
 
-def print_run(run: Run) -> None:
+def _print_findings(run: Run) -> None:
     (roads, turns), findings, gain = run.preferences, Findings(run), run.gain()
-    failed = sum(not each.devices for each in run.rounds)
-    say(f"\nTrained on {run.privacy.devices:,} people in {len(run.rounds)} rounds.")
-    if failed:
-        say(f"{failed} of the rounds had too few answers: they taught nothing, and are charged.")
     if findings.has_any:
         say("What was learned, against the starting profile:")
         common = [road for road in roads if road.share_of_map >= LEAST_SHARE_OF_MAP]

@@ -8,6 +8,7 @@ import numpy as np
 
 from trodden import route_task
 from trodden.arrays import Floats
+from trodden.federated.task import ROAD_COSTS
 from trodden.federated.update import NEGLIGIBLE
 from trodden.irl.objective import ChoiceSets
 from trodden.roads.sphere import lengths
@@ -48,7 +49,7 @@ class OtherEvidence(Protocol):
 class RouteGradient:
     """The task `road_costs` on one person's trips, and on any other evidence of theirs."""
 
-    name = route_task.NAME
+    name = ROAD_COSTS.name
 
     def __init__(
         self, router_cache: RouterCache, trips: Trips, other: OtherEvidence | None = None

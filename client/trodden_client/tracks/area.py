@@ -55,14 +55,11 @@ def main_area(fixes: Fixes) -> Box | None:
 
 def check_map_is_public(compiled: Map, people: Collection[Fixes]) -> None:
     """Refuse a map that was fetched for these tracks, when they passed for one person's."""
-    if compiled.source:
-        from trodden.roads.osm.overpass import fetched_box
-
-        if (box := fetched_box(compiled.source)) and box == main_area(concatenate([*people])):
-            raise InputError(
-                f"{compiled.source} has the box that `trodden tracks` found from these tracks, "
-                f"which no epsilon covers. {PUBLIC_BOX}"
-            )
+    if (box := compiled.fetched_box) and box == main_area(concatenate([*people])):
+        raise InputError(
+            "The map has the box that `trodden tracks` found from these tracks, which no epsilon "
+            f"covers. {PUBLIC_BOX}"
+        )
 
 
 def _weighed_cells(fixes: Fixes) -> Floats:

@@ -11,55 +11,27 @@ import resource
 import sys
 from multiprocessing.connection import Connection
 
-from trodden import route_task
 from trodden.federated.fleet import MapManifest
-from trodden.roads.profile import load_profile
-from trodden_client.device import Task
 from trodden_client.home import DeviceHome
-from trodden_client.irl.own_tracks import OwnTracks, warm_up
+from trodden_client.transport.own_tracks import OwnTracks
 from trodden_client.transport.worker_task import end_with
 
 RESCAN_EVERY_S = 30.0
 _log = logging.getLogger(__name__)
 
 
-class _Tasks:
-    """The tasks that the owner allows, on their tracks as they now are."""
-
-    def __init__(self, home: DeviceHome, offer: MapManifest) -> None:
-        """This opens no track."""
-        self._tracks, self._lookahead = OwnTracks(home, offer), None
-        warm_up(public := self._tracks.public_routers)
-        if home.settings.lookahead:
-            # Only here, so that a device which learns road costs alone never loads `personal`.
-            from trodden_client.personal.lookahead.deployed import OwnLookahead
-
-            self._lookahead = OwnLookahead(public.map, load_profile(home.settings.mode))
-
-    def named(self, name: str) -> Task:
-        """The task that a round asks for. Between rounds there is no name: all are made ready."""
-        if self._lookahead is None:
-            return self._tracks.task()
-        self._lookahead.keep_only(fixes := self._tracks.fixes())
-        road_task = self._tracks.task()
-        if name == route_task.NAME:
-            return road_task
-        # On a large map, this is the corridor that the road task has already compiled.
-        return self._lookahead.task(fixes, road_task.router_cache.map)
-
-
 def serve(connection: Connection, home: DeviceHome) -> None:
     """Answer each task's name and broadcast with a vector, or with nothing if that fails."""
-    tasks, request = _Tasks(home, MapManifest.model_validate_json(connection.recv_bytes())), b""
+    tracks, request = OwnTracks(home, MapManifest.model_validate_json(connection.recv_bytes())), b""
     connection.send_bytes(b"")
     while True:
-        # Without its last task, which may hold a corridor and trips that are now excluded.
-        vector, task = b"", None
-        name, _, parameters = request.partition(b"\n")
+        vector, (name, _, parameters) = b"", request.partition(b"\n")
         try:
-            task = tasks.named(name.decode())
             if request:
-                vector = task.update(parameters).astype("<f8").tobytes()
+                vector = tracks.task(name.decode()).update(parameters).astype("<f8").tobytes()
+            else:
+                for task in home.settings.tasks:
+                    tracks.task(task.name)
         except Exception as error:
             _log.warning("The tracks gave no update: %s", str(error) or repr(error))
         if request:

@@ -12,11 +12,10 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 
-from trodden import route_task
 from trodden.arrays import Floats
 from trodden.errors import InputError
 from trodden.federated.fleet import MapManifest
-from trodden.lookahead import task as lookahead_task
+from trodden.federated.task import Task
 from trodden.roads.profile import load_profile
 from trodden_client.home import DeviceHome
 
@@ -34,13 +33,8 @@ def end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-class WorkerTask:
-    """The worker, and the road task in it.
-
-    However the worker ends up, `check` answers the same, and only `update` fails.
-    """
-
-    name = route_task.NAME
+class Worker:
+    """The process that computes the updates of all a device's tasks."""
 
     def __init__(self, home: DeviceHome) -> None:
         self._home, self.profile = home, load_profile(home.settings.mode)
@@ -77,13 +71,6 @@ class WorkerTask:
         with self._lifetime:
             self._offer, reaper = None, self._kill()
         reaper.join()
-
-    def check(self, parameters: bytes) -> int:
-        header = route_task.read_broadcast(parameters, self.profile).header
-        return route_task.vector_length(self.profile, header.calendar.contexts)
-
-    def update(self, parameters: bytes) -> Floats:
-        return self.compute(self.name, parameters)
 
     def compute(self, task: str, parameters: bytes) -> Floats:
         """The worker's update for any of its tasks."""
@@ -158,17 +145,14 @@ class WorkerTask:
         return ours
 
 
-class LookaheadInWorker:
-    """The look-ahead task, in the same worker and so under the same caps."""
+class TaskInWorker:
+    """However the worker ends up, `check` answers the same, and only `update` fails."""
 
-    name = lookahead_task.NAME
-
-    def __init__(self, worker: WorkerTask) -> None:
-        self._worker = worker
+    def __init__(self, task: Task, worker: Worker) -> None:
+        self.name, self._check, self._worker = task.name, task.load("check"), worker
 
     def check(self, parameters: bytes) -> int:
-        lookahead_task.read_broadcast(parameters, self._worker.profile)
-        return lookahead_task.LENGTH
+        return int(self._check(parameters, self._worker.profile))
 
     def update(self, parameters: bytes) -> Floats:
         return self._worker.compute(self.name, parameters)

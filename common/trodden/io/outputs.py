@@ -14,19 +14,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from trodden.errors import InputError, writing
+from trodden.federated.task import TASKS
 from trodden.io.files import PRIVATE, PUBLIC, replacing
 
 HEAD_BYTES = 1000
 REPORT = "report.html"
 _PAGE = rb'<!doctype html>\n<html lang="en"><head>.*<link rel="icon" href="data:,"><title>'
-_OF_A_RUN = {
-    "privacy.json",
-    "run.json",
-    "model.json",
-    "lookahead.json",
-    "map.npz",
-    "costs.npz",
-    "flows.npz",
+_OF_A_RUN = {"privacy.json", "model.json", "map.npz", "costs.npz", "flows.npz"} | {
+    task.manifest for task in TASKS.values()
 }
 # Files that show a folder to be a device's, a server's or a checkpoint.
 _MARKS = "trodden-folder.txt", "ledger.sqlite", "operator.key", "accounts.sqlite"

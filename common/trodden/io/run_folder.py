@@ -12,24 +12,30 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from trodden import route_task
 from trodden.config import Config
 from trodden.errors import InputError, writing
+from trodden.federated.task import ROAD_COSTS, TASKS, Task
 from trodden.io.files import read_stored
 from trodden.io.outputs import is_run
-from trodden.lookahead import task as lookahead_task
 from trodden.privacy.report import PrivacyReport
 
-LOOKAHEAD_MANIFEST = "lookahead.json"
-_HOLDS = {route_task.NAME: "road costs", lookahead_task.NAME: "a look-ahead model"}
 _log = logging.getLogger(__name__)
 
 
-def task_of(folder: Path) -> str | None:
+def task_of(folder: Path) -> Task | None:
     """The task whose result a folder holds, if any."""
     if not is_run(folder):
         return None
-    return lookahead_task.NAME if (folder / LOOKAHEAD_MANIFEST).exists() else route_task.NAME
+    return next((task for task in TASKS.values() if (folder / task.manifest).exists()), ROAD_COSTS)
+
+
+def check_holds(folder: Path, task: Task) -> None:
+    """Refuse another task's result."""
+    if (there := task_of(folder)) and there != task:
+        raise InputError(
+            f"{folder} holds {there.learns}, not {task.learns}. Give the folder that "
+            f"`{task.trained_by}` wrote with --out."
+        )
 
 
 def write_json(path: Path, part: BaseModel) -> None:
@@ -61,7 +67,7 @@ def foreign(file: Path) -> InputError:
 
 
 @contextmanager
-def saving(folder: Path, privacy: PrivacyReport, task: str) -> Iterator[Path]:
+def saving(folder: Path, privacy: PrivacyReport, task: Task) -> Iterator[Path]:
     """A draft with `privacy.json` in it, which becomes the folder if the block ends well."""
     folder = folder.resolve()
     check_destination(folder, task=task)
@@ -80,14 +86,14 @@ def saving(folder: Path, privacy: PrivacyReport, task: str) -> Iterator[Path]:
 
 
 def check_destination(
-    folder: Path, earlier_runs: Iterable[Path] = (), *, task: str = route_task.NAME
+    folder: Path, earlier_runs: Iterable[Path] = (), *, task: Task = ROAD_COSTS
 ) -> None:
     """Fail now, and not after training, if a task's result could not be saved there."""
     with writing(folder):
         if (there := task_of(folder)) and there != task:
             raise InputError(
-                f"{folder} holds {_HOLDS[there]}, and is left as it is. Name another folder for "
-                f"{_HOLDS[task]}."
+                f"{folder} holds {there.learns}, and is left as it is. Name another folder for "
+                f"{task.learns}."
             )
         if any(folder.resolve().is_relative_to(run.resolve()) for run in earlier_runs):
             raise InputError(

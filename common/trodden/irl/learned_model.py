@@ -12,6 +12,7 @@ from trodden.irl.cost_model import LogLinearCostModel
 from trodden.irl.costs import Costs
 from trodden.irl.street_terms import StreetTerms
 from trodden.maps import Map
+from trodden.roads.network import Roads
 from trodden.roads.profile import Profile
 
 if TYPE_CHECKING:
@@ -89,21 +90,27 @@ class Model(BaseModel):
 
     def costs_on(self, compiled: Map, module: Module | None = None) -> list[Costs]:
         """The costs in each context, on a map of the model's profile."""
-        weights = self._parts(compiled.roads.profile)
-        if self.module_state:
-            if module is None:
-                raise InputError(
-                    "The run has a cost model of its own, whose code it does not hold. In Python, "
-                    "give that module as `cost_model`."
-                )
+        if self.module_state and module is not None:
             from trodden.irl.torch_cost_model import TorchCostModel, restored
 
             own = TorchCostModel(compiled.roads, restored(module, self.module_state))
-            of_turns = weights[0][len(self.profile.edge_features) :]
+            of_turns = self.weights_in(0)[len(self.profile.edge_features) :]
             return own.costs_by_context(np.append(own.start[: -len(of_turns)], of_turns))
-        terms, values = self._terms()
-        model = LogLinearCostModel(compiled.roads, self.contexts, terms)
+        model, values = self.log_linear(compiled.roads, self.contexts)
+        weights = self._parts(compiled.roads.profile)
         return model.costs_by_context(np.concatenate([*weights, values]))
+
+    def log_linear(
+        self, roads: Roads, contexts: Contexts = Contexts()
+    ) -> tuple[LogLinearCostModel, Floats]:
+        """The cost model with these street terms, and their values."""
+        if self.module_state:
+            raise InputError(
+                "The run has a cost model of its own, whose code it does not hold. It routes on "
+                "its own map, and in Python on another if you give that module as `cost_model`."
+            )
+        terms, values = self._terms()
+        return LogLinearCostModel(roads, contexts, terms), values
 
 
 def in_order(weights: Weights, profile: Profile) -> Floats:

@@ -11,17 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from trodden.arrays import Floats
 from trodden.config import Config
-from trodden.errors import InputError
+from trodden.federated.task import LOOKAHEAD
 from trodden.io.archives import damaged, read_arrays, write_arrays
 from trodden.io.files import as_path, read_stored
-from trodden.io.run_folder import (
-    LOOKAHEAD_MANIFEST,
-    digests_of,
-    read_guarantee,
-    saving,
-    task_of,
-    write_json,
-)
+from trodden.io.run_folder import check_holds, digests_of, read_guarantee, saving, write_json
 from trodden.lookahead import task
 from trodden.lookahead.network import Network
 from trodden.lookahead.traffic import Traffic
@@ -78,7 +71,7 @@ class LookaheadModel:
 
     def save(self, folder: str | Path) -> None:
         """Write the folder whole or not at all. An earlier model there is moved aside."""
-        with saving(as_path(folder, "folder"), self.privacy, task.NAME) as draft:
+        with saving(as_path(folder, "folder"), self.privacy, LOOKAHEAD) as draft:
             self.traffic.map.save(draft / "map.npz")
             write_arrays(draft / "flows.npz", {"flows": self.traffic.flows})
             manifest = _Manifest(
@@ -88,16 +81,14 @@ class LookaheadModel:
                 weights=self.weights.tolist(),
                 digests=digests_of(draft),
             )
-            write_json(draft / LOOKAHEAD_MANIFEST, manifest)
+            write_json(draft / LOOKAHEAD.manifest, manifest)
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
-        folder = as_path(folder, "folder")
-        cure = "Give the folder that `trodden lookahead train` wrote with --out."
-        if task_of(folder) not in (None, task.NAME):
-            raise InputError(f"{folder} holds road costs, not a look-ahead model. {cure}")
-        manifest = read_stored(folder / LOOKAHEAD_MANIFEST, _Manifest, cure)
+        check_holds(folder := as_path(folder, "folder"), LOOKAHEAD)
+        cure = f"Give the folder that `{LOOKAHEAD.trained_by}` wrote with --out."
+        manifest = read_stored(folder / LOOKAHEAD.manifest, _Manifest, cure)
         compiled = Map.load(folder / "map.npz")
         traffic = Traffic(compiled, _read_flows(folder / "flows.npz", compiled))
         weights = np.array(manifest.starting_weights), np.array(manifest.weights)

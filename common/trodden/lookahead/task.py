@@ -1,10 +1,6 @@
-"""The task of training the look-ahead network: what is broadcast, and what a vector holds.
+"""The task of training the look-ahead network: what is broadcast, and the blocks of an update.
 
-    [error, coverage, directions...]
-
-`error` is the device's forecast error as a share of standing still's, and `coverage` is how often
-its regions held the truth. `directions` is its gradient, along the few directions in the weights
-that the server asks about. No embedding is ever part of it.
+No embedding is ever part of either.
 """
 
 from typing import Literal, NamedTuple
@@ -14,21 +10,26 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from trodden.arrays import Floats
 from trodden.errors import ProtocolError, describe_invalid
+from trodden.federated.update import Block, Layout
 from trodden.roads.profile import Profile
-
-NAME = "lookahead"
 
 # The size of `network.Network`, which is stated so that checking a broadcast needs no torch.
 WEIGHTS = 1674
 DIRECTIONS = 128
-_STATISTICS = 2
-LENGTH = _STATISTICS + DIRECTIONS
-# A person with no tracks counts as these. Each statistic takes at most a quarter of the clip.
-_USUAL, _SCALES, _LARGEST_STATISTIC = np.array([0.6, 0.9]), np.array([1.0, 2.0]), 0.5
+LAYOUT = Layout(
+    # The device's forecast error as a share of standing still's, less the usual one, times 2.
+    Block("error", 1, 0.25, "statistic"),
+    # How often its regions held the truth, less the usual share, times 4.
+    Block("coverage", 1, 0.25, "statistic"),
+    # Its gradient, along the few directions in the weights that the server asks about.
+    Block("directions", DIRECTIONS),
+)
+# A person with no tracks counts as these.
+_USUAL_ERROR, _USUAL_COVERAGE = 0.6, 0.9
 LARGEST_WEIGHT, _LONGEST_HEADER = 1e4, 1000
 
 
-class Header(BaseModel):
+class NetworkHeader(BaseModel):
     """The part of a broadcast that is not arrays. `network` changes with what a weight means."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -38,10 +39,10 @@ class Header(BaseModel):
     forecasts: int = Field(ge=1, le=4096)  # The most that a device asks of its own tracks
 
 
-class Broadcast(NamedTuple):
+class NetworkBroadcast(NamedTuple):
     """One round's parameters."""
 
-    header: Header
+    header: NetworkHeader
     weights: Floats  # (WEIGHTS,)
     directions: Floats  # (WEIGHTS, DIRECTIONS)
 
@@ -51,19 +52,17 @@ class Broadcast(NamedTuple):
         return self.header.model_dump_json().encode() + b"\n" + rows.tobytes()
 
 
-class Update(NamedTuple):
-    """A vector's parts."""
-
-    error: float
-    coverage: float
-    directions: Floats
+def check(parameters: bytes, profile: Profile) -> int:
+    """The length of the update that a broadcast asks for."""
+    read_broadcast(parameters, profile)
+    return LAYOUT.length
 
 
-def read_broadcast(parameters: bytes, profile: Profile) -> Broadcast:
+def read_broadcast(parameters: bytes, profile: Profile) -> NetworkBroadcast:
     """Check the parameters that came in a message."""
     line, _, numbers = parameters.partition(b"\n")
     try:
-        header = Header.model_validate_json(line[:_LONGEST_HEADER])
+        header = NetworkHeader.model_validate_json(line[:_LONGEST_HEADER])
     except ValidationError as error:
         raise ProtocolError(f"the broadcast is malformed: {describe_invalid(error)}") from error
     if header.profile != profile.fingerprint or len(numbers) != 4 * WEIGHTS * (1 + DIRECTIONS):
@@ -73,19 +72,16 @@ def read_broadcast(parameters: bytes, profile: Profile) -> Broadcast:
     rows = np.frombuffer(numbers, "<f4").reshape(WEIGHTS, -1)
     if not (np.abs(rows) <= LARGEST_WEIGHT).all():
         raise ProtocolError("the broadcast is malformed: a number is too large")
-    return Broadcast(header, rows[:, 0], rows[:, 1:])
+    return NetworkBroadcast(header, rows[:, 0], rows[:, 1:])
 
 
-def pack(update: Update) -> Floats:
-    """One person's vector. A gradient that is too long is shortened to the room that is left."""
-    statistics = _SCALES * (np.array(update[:_STATISTICS]) - _USUAL)
-    statistics = statistics.clip(-_LARGEST_STATISTIC, _LARGEST_STATISTIC)
-    room = np.sqrt(1 - statistics @ statistics)
-    shortening = room / max(float(np.linalg.norm(update.directions)), room)
-    return np.concatenate([statistics, shortening * update.directions])
+def pack(error: float, coverage: float, directions: Floats) -> Floats:
+    """One person's vector."""
+    statistics = {"error": 2 * (error - _USUAL_ERROR), "coverage": 4 * (coverage - _USUAL_COVERAGE)}
+    return LAYOUT.pack(statistics | {"directions": directions})
 
 
-def unpack(vector: Floats) -> Update:
-    """The parts of a mean of vectors."""
-    error, coverage = (vector[:_STATISTICS] / _SCALES + _USUAL).tolist()
-    return Update(error, coverage, vector[_STATISTICS:])
+def unpack(vector: Floats) -> tuple[float, float, Floats]:
+    """The reverse, for a mean of vectors."""
+    error, coverage, directions = LAYOUT.unpack(vector).values()
+    return error.item() / 2 + _USUAL_ERROR, coverage.item() / 4 + _USUAL_COVERAGE, directions

@@ -12,13 +12,14 @@ import numpy as np
 from trodden.arrays import Floats, Ints, inner_kernel, kernel
 from trodden.irl.costs import Costs, starting_costs
 from trodden.maps import Map
-from trodden.roads.network import Roads, Turns, points_on_edges
+from trodden.roads.network import Turns, points_on_edges
 from trodden.roads.pairs import random_pairs
 from trodden.roads.snapping import edges_within, snap
 from trodden.roads.sphere import lengths
 from trodden.routing.alternatives import perturb
-from trodden.routing.router import Router
-from trodden.routing.routes import Routes, concatenate
+from trodden.routing.router import Router, between_each
+from trodden.routing.routes import Routes
+from trodden.routing.timetable import Timetable, turn_costs_s
 
 WAYS = 16
 NEAR_ROAD_M, GPS_ERROR_M = 70.0, 16.0
@@ -45,14 +46,8 @@ def random_routes(
     """About so many best routes between random places, under a few random views of the costs."""
     roads, each = compiled.roads, count // tastes + 1
     costs, (origins, destinations) = starting_costs(roads), random_pairs(roads, each * tastes, rng)
-    routes = concatenate(
-        [
-            compiled.router(perturb(roads, costs, spread, rng)).between(
-                origins.take(pairs), destinations.take(pairs)
-            )
-            for pairs in np.arange(each * tastes).reshape(tastes, each)
-        ]
-    )
+    routers = (compiled.router(perturb(roads, costs, spread, rng)) for _ in range(tastes))
+    routes = between_each(routers, np.arange(tastes).repeat(each), origins, destinations)
     return routes.take(np.flatnonzero(routes.found))
 
 
@@ -131,35 +126,6 @@ class Traffic:
         routes = self._router.between(*ends)
         wait_s = turn_costs_s(routes, self._time.turn_s)
         return Timetable(roads, routes, wait_s, self._time.edge_s[routes.edge] * routes.travelled())
-
-
-class Timetable:
-    """Routes with a time for each step: a wait at its start, and then a move at an even speed."""
-
-    def __init__(self, roads: Roads, routes: Routes, wait_s: Floats, move_s: Floats) -> None:
-        self.routes, self._roads, self._move_s = routes, roads, move_s
-        self._clock_s = np.concatenate([[0.0], np.cumsum(wait_s + move_s)])
-        self.duration_s = np.diff(self._clock_s[routes.first])
-        self.length_m = routes.total(roads.edges.length_m)
-
-    def places(self, route: Ints, after_s: Floats) -> Floats:
-        """Where given routes, which must exist, are at given times since they began."""
-        routes = self.routes
-        first, last = routes.first[route], routes.first[route + 1] - 1
-        now_s = self._clock_s[first] + after_s
-        step = np.clip(np.searchsorted(self._clock_s, now_s, side="right") - 1, first, last)
-        left = (self._clock_s[step + 1] - now_s) / np.maximum(self._move_s[step], 1e-9)
-        low = np.where(step == first, routes.start_share[route], 0.0)
-        high = np.where(step == last, routes.end_share[route], 1.0)
-        share = high - left.clip(0, 1) * (high - low)
-        return points_on_edges(self._roads.segments, self._roads.edges, routes.edge[step], share)
-
-
-def turn_costs_s(routes: Routes, turn_s: Floats) -> Floats:
-    """What the turn onto each step costs. A route's first step has none."""
-    cost_s, is_turn = np.zeros(len(routes.turn)), routes.turn >= 0
-    cost_s[is_turn] = turn_s[routes.turn[is_turn]]
-    return cost_s
 
 
 def _unit(vectors: Floats) -> Floats:

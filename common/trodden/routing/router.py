@@ -96,17 +96,17 @@ def routers_for(roads: Roads, hierarchy: Hierarchy, costs: Iterable[Costs]) -> l
 
 
 def between_each(
-    routers: Sequence[Router], which: Ints, origins: Snaps, destinations: Snaps
+    routers: Iterable[Router], which: Ints, origins: Snaps, destinations: Snaps
 ) -> Routes:
-    """Route each pair by the router that `which` names for it."""
+    """Route each pair by the router that `which` numbers for it. One is held at a time."""
     if not which.any():
-        return routers[0].between(origins, destinations)
-    groups = {number: np.flatnonzero(which == number) for number in np.unique(which).tolist()}
+        return next(iter(routers)).between(origins, destinations)
     parts = [
-        routers[number].between(origins.take(pairs), destinations.take(pairs))
-        for number, pairs in groups.items()
+        router.between(origins.take(pairs), destinations.take(pairs))
+        for number, router in enumerate(routers)
+        if len(pairs := np.flatnonzero(which == number))
     ]
-    return concatenate(parts).take(np.argsort(np.concatenate(list(groups.values()))))
+    return concatenate(parts).take(np.argsort(np.argsort(which, kind="stable")))
 
 
 def _scratch(node_count: int, which: int = 0) -> Scratch:

@@ -13,10 +13,10 @@ import numpy as np
 from flwr.serverapp import Grid
 from pydantic import BaseModel, ConfigDict, Field
 
-from trodden import route_task
 from trodden.config import Config
 from trodden.errors import InputError, ProtocolError
 from trodden.federated.fleet import MapManifest
+from trodden.federated.task import ROAD_COSTS, Task
 from trodden.io.files import new_folder, only_process, read_stored, write_private
 from trodden.io.run_folder import check_destination
 from trodden.privacy.report import Spend
@@ -24,8 +24,7 @@ from trodden.privacy.schedule import delta_of, leak_chance_of, plan_schedule
 from trodden.privacy.shortfall import find_shortfall
 from trodden.privacy.stream import RandomStream
 from trodden.privacy.total import Total, total_of
-from trodden.run import Round, Run
-from trodden_server.app import ROAD_COSTS, Job
+from trodden_server.app import Job, Training
 from trodden_server.deployment.home import ServerHome
 from trodden_server.deployment.link import open_link
 from trodden_server.deployment.map_manifest import describe_map, store_map
@@ -52,33 +51,23 @@ class _Terms(BaseModel):
     config: Config
     offer: MapManifest
     public_inputs: PublicInputs = Field(alias="premises")
-    task: str = route_task.NAME
+    task: str = ROAD_COSTS.name
 
 
 def train(
     home: ServerHome,
     out: Path,
+    task: Task = ROAD_COSTS,
     *,
     unfinished: Unfinished = "resume",
-    on_round: Callable[[Round, int], None] = lambda result, rounds: None,
-) -> Run:
-    """`train_job` for road costs."""
-    return train_job(ROAD_COSTS, home, out, unfinished=unfinished, on_round=on_round)
-
-
-def train_job[Trained, Said: Outcome](
-    job: Job[Trained, Said],
-    home: ServerHome,
-    out: Path,
-    *,
-    unfinished: Unfinished = "resume",
-    on_round: Callable[[Said, int], None] = lambda result, rounds: None,
-) -> Trained:
-    """Serve the devices until the run is done, and save it.
+    on_round: Callable[[Outcome, int], None] = lambda result, rounds: None,
+) -> Any:
+    """Serve the devices until the run is done, and save and give the task's result.
 
     A run that was stopped is resumed, finished with the rounds that it has, or given up.
     """
-    check_destination(out, home.training.start_from, task=job.task)
+    check_destination(out, home.training.start_from, task=task)
+    job: Job[Any] = task.load("job")
     folder, config = home.folder / "training", job.settings(home.settings.training)
     with only_process(home.folder):
         if unfinished == "abandon" or (unfinished == "resume" and not folder.exists()):
@@ -129,7 +118,7 @@ def _asks_for_more_privacy(config: Config, terms: _Terms) -> bool:
     )
 
 
-def _begin(job: Job[Any, Any], home: ServerHome, config: Config, folder: Path) -> None:
+def _begin(job: Job[Any], home: ServerHome, config: Config, folder: Path) -> None:
     settings, devices = home.settings, len(home.enrolled().keys)
     layers = settings.layers.within(home.folder)
     offer, paths = describe_map(home.folder / settings.map, home.training.mode, layers)
@@ -156,11 +145,11 @@ def _begin(job: Job[Any, Any], home: ServerHome, config: Config, folder: Path) -
         write_private(draft / "terms.json", terms.model_dump_json(indent=2).encode())
 
 
-def _run_rounds[Trained, Said: Outcome](
-    job: Job[Trained, Said],
+def _run_rounds[Trained](
+    job: Job[Trained],
     home: ServerHome,
     terms: _Terms,
-    on_round: Callable[[Said, int], None],
+    on_round: Callable[[Outcome, int], None],
     *,
     more: bool,
 ) -> Trained:
@@ -189,10 +178,9 @@ def _run_rounds[Trained, Said: Outcome](
             settings.reply_after_s, settings.deadline_s, settings.quorum, _Waiting()
         ),
     )
-    runs: list[Trained] = []
-    failed: list[Said] = []
+    failed: list[Outcome] = []
 
-    def note(result: Said) -> None:
+    def note(result: Outcome) -> None:
         on_round(result, last)
         failed[:] = [] if result.devices else [*failed, result]
         if len(failed) >= MOST_FAILURES_IN_A_ROW and accounts.rounds < last:
@@ -201,23 +189,14 @@ def _run_rounds[Trained, Said: Outcome](
                 "run has stopped. See to the devices or raise deadline_s, then run this again."
             )
 
-    trained = config.model_copy(update={"mask": is_masked, "rounds": last})
-    app = job.app(
-        compiled,
-        trained,
-        rounds,
-        runs.append,
-        simulated=False,
-        public_inputs=terms.public_inputs,
-        folder=folder,
-        on_round=note,
+    config = config.model_copy(update={"mask": is_masked, "rounds": last})
+    training = Training(
+        compiled, config, rounds, terms.public_inputs, folder, note, simulated=False
     )
-    with open_link(home, terms.offer, folder / "map") as grid:
+    with closing(accounts), open_link(home, terms.offer, folder / "map") as grid:
         if accounts.rounds < last:
             _gather(home, grid)
-        app(grid, grid.context())
-    accounts.close()
-    return runs[0]
+        return job.run(training, grid, grid.context())
 
 
 def _gather(home: ServerHome, grid: Grid) -> None:

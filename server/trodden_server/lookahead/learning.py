@@ -37,7 +37,9 @@ class LookaheadLearning:
         self._start, self._planned_rounds = start.weights, planned_rounds
         damped = start.curvature + DAMPING * start.curvature.mean()
         self._whitening = start.directions / np.sqrt(damped)
-        self._header = task.Header(profile=profile.fingerprint, forecasts=FORECASTS_PER_PERSON)
+        self._header = task.NetworkHeader(
+            profile=profile.fingerprint, forecasts=FORECASTS_PER_PERSON
+        )
         self._moved = torch.zeros(task.DIRECTIONS, dtype=torch.float64)
         self._optimiser = torch.optim.SGD([self._moved], STEP_SIZE, MOMENTUM)
         self._decay = torch.optim.lr_scheduler.LambdaLR(
@@ -53,7 +55,7 @@ class LookaheadLearning:
     def parameters(self) -> bytes:
         """What the next round broadcasts."""
         weights = self._at(self._moved.numpy())
-        return task.Broadcast(self._header, weights, GAIN * self._whitening).to_bytes()
+        return task.NetworkBroadcast(self._header, weights, GAIN * self._whitening).to_bytes()
 
     def step(self, mean: Mean | None) -> Progress:
         """Take in one round's result."""

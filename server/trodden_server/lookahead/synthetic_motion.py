@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from trodden.arrays import Floats, Ints, ranges
+from trodden.arrays import Floats, Ints
 from trodden.irl.costs import starting_costs
 from trodden.lookahead.motion import Motion, make_motion
-from trodden.lookahead.traffic import Timetable, random_routes, turn_costs_s
+from trodden.lookahead.traffic import random_routes
 from trodden.maps import Map
 from trodden.roads.sphere import displace
+from trodden.routing.timetable import Timetable, turn_costs_s
 
 PEOPLE, TRIPS = 200, 3000
 # Long intervals come more often, since they give fewer fixes.
@@ -35,7 +36,7 @@ def made_up_motion(compiled: Map, rng: np.random.Generator) -> tuple[Motion, Int
     pace, patience, noise = (
         rng.lognormal(0, spread, PEOPLE)[person] for spread in (_PERSON_SPREAD, 0.5, 0.5)
     )
-    trip = np.repeat(np.arange(trips), np.diff(routes.first))
+    trip: Ints = np.repeat(np.arange(trips), np.diff(routes.first))
     pace = _USUAL_PACE * pace * rng.lognormal(0, _TRIP_SPREAD, trips)
     pace = pace[trip] * np.exp(_drift(len(trip), rng))
     move_s = roads.edges.time_s[routes.edge] * routes.travelled() / pace
@@ -47,12 +48,10 @@ def made_up_motion(compiled: Map, rng: np.random.Generator) -> tuple[Motion, Int
     timetable = Timetable(roads, routes, np.asarray(wait_s), move_s)
 
     interval_s = rng.choice(_INTERVALS_S, trips) * rng.uniform(0.85, 1.15, trips)
-    counts = np.minimum(timetable.duration_s // interval_s + 2, _MOST_FIXES_PER_TRIP).astype(int)
-    trip, number = np.repeat(np.arange(trips), counts), ranges(0 * counts, counts)
-    time_s = number * interval_s[trip]
+    trip, time_s = timetable.ticks(interval_s, _MOST_FIXES_PER_TRIP)
     error_m = rng.standard_t(4, (len(trip), 2)) * (_GPS_ERROR_M * noise[trip])[:, None]
     points = displace(timetable.places(trip, time_s), error_m)
-    return make_motion(points, time_s, number == 0), person[trip]
+    return make_motion(points, time_s, time_s == 0), person[trip]
 
 
 def _drift(steps: int, rng: np.random.Generator) -> Floats:

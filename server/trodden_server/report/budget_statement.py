@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from trodden.lookahead import task as lookahead_task
+from trodden.federated.task import TASKS
 from trodden.privacy.accounting import epsilon_of
 from trodden.privacy.report import PrivacyReport
 
@@ -159,20 +159,16 @@ def _inherited(privacy: PrivacyReport) -> dict[str, str]:
 def _released(privacy: PrivacyReport) -> dict[str, str]:
     mechanism, sums = privacy.mechanism, sum(spend.summed > 0 for spend in privacy.rounds)
     seen = "the sum of the devices' vectors" if mechanism.masked else "each device's vector"
-    broadcast = "The weights and the choice of street terms, computed from those sums."
-    stored = "The model, its costs and each round's mean scores"
-    if mechanism.task == lookahead_task.NAME:
-        broadcast = "The network's weights, computed from those sums and the public map."
-        stored = "The shared weights (no embedding) and each round's mean error and coverage"
+    task = TASKS[mechanism.task]
     return {
         "To the simulated server" if privacy.simulated else "To the server": (
             f"Which devices answered, and {seen} in {sums} of {len(privacy.rounds)} rounds. A "
             f"vector is {mechanism.length} numbers for the task {mechanism.task}."
         ),
-        "To devices": broadcast,
+        "To devices": task.broadcasts,
         "In the run's folder": (
-            f"{stored}, all computed from those sums; the number of devices; the settings; and the "
-            "public map."
+            f"{task.stores}, all computed from those sums; the number of devices; the settings; "
+            "and the public map."
         ),
     }
 

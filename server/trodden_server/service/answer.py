@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import shapely
+from pypolyline.cutil import encode_coordinates
 
 from trodden.arrays import Floats
 from trodden.irl.costs import Costs
 from trodden.roads.network import Roads
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
-from trodden_server.service import polyline
 from trodden_server.service.course import Course, chart, measures
 from trodden_server.service.query import Query
 from trodden_server.service.steps import Directions, summary_of
@@ -45,7 +45,9 @@ def _route(roads: Roads, directions: Directions, query: Query, course: Course) -
     def geometry(lon_lat: Floats) -> Any:
         if query.geometries == "geojson":
             return {"type": "LineString", "coordinates": lon_lat.tolist()}
-        return polyline.encode(lon_lat, 6 if query.geometries == "polyline6" else 5)
+        return str(
+            encode_coordinates(lon_lat, 6 if query.geometries == "polyline6" else 5), "ascii"
+        )
 
     calls, so_far = course.calls.tolist(), course.so_far[course.calls].tolist()
     legs = []

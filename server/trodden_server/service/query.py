@@ -1,16 +1,17 @@
 """Reads a request in OSRM's form: /service/v1/profile/coordinates?option=value."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 from urllib.parse import parse_qsl
 
 import numpy as np
+from pypolyline.cutil import decode_polyline
 
 from trodden.arrays import Floats
 from trodden.planner import MOST_ALTERNATIVES
-from trodden_server.service import polyline
 
 MOST_COORDINATES, MOST_OPTIONS = 500, 100
 SERVICES = "route", "compare"
@@ -32,7 +33,8 @@ _NUMBER = r"[-+]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9
 _WHOLE = "[0-9]{1,9}"
 _PATH = re.compile(r"/(\w+)/v([0-9]+)/[\w-]+/(.+?)(?:\.json)?", re.ASCII | re.DOTALL)
 _PLACES = re.compile(f"{_NUMBER},{_NUMBER}(?:;{_NUMBER},{_NUMBER})*")
-_POLYLINE = re.compile(r"polyline(6?)\((.*)\)")
+# The decoder would take a line that is cut short.
+_POLYLINE = re.compile(r"polyline(6?)\(((?:(?:[_-~]{0,6}[?-^]){2})*)\)")
 _ANNOTATION = f"(?:{'|'.join(ANNOTATIONS)})"
 # These have an element for each coordinate, which may be empty.
 _FOR_EACH = {
@@ -149,7 +151,8 @@ def _coordinates(text: str) -> Floats:
     if _PLACES.fullmatch(text):
         lon_lat = np.array([*map(float, text.replace(";", ",").split(","))]).reshape(-1, 2)
     elif encoded := _POLYLINE.fullmatch(text):
-        lon_lat = polyline.decode(encoded[2], 6 if encoded[1] else 5)
+        with suppress(RuntimeError):  # A coordinate is not a place.
+            lon_lat = np.array(decode_polyline(encoded[2].encode(), 6 if encoded[1] else 5))
     if lon_lat is None:
         raise RefusalError("InvalidQuery", "Give coordinates as LON,LAT;LON,LAT or polyline(...).")
     if len(lon_lat) > MOST_COORDINATES:

@@ -7,14 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from trodden.config import Config
+from trodden.federated.task import LOOKAHEAD
 from trodden.io.files import as_path
 from trodden.io.run_folder import check_destination
-from trodden.lookahead.model import LookaheadModel, Progress
+from trodden.lookahead.model import LookaheadModel
 from trodden.lookahead.motion import Motion
 from trodden.maps import Map, MapSource
 from trodden.privacy.total import Totals
 from trodden_client.personal.lookahead.gradient import lookahead_tasks
-from trodden_server.lookahead.app import LOOKAHEAD
+from trodden_server.lookahead.job import JOB
 from trodden_sim.account import totals_of
 from trodden_sim.lookahead.evaluation import LookaheadEvaluation, evaluate_motion
 from trodden_sim.lookahead.people import motion_of
@@ -41,13 +42,13 @@ class LookaheadResult:
         return totals_of(self.model.digest)
 
 
-class LookaheadSimulation(SimulatedJob[LookaheadModel, Progress, Motion]):
+class LookaheadSimulation(SimulatedJob[LookaheadModel, Motion]):
     """The people of a simulation, read and checked but not yet trained on."""
 
     def __init__(
         self, roads: Map | MapSource, tracks: Tracks, config: Config, *, cache: Path | None = None
     ) -> None:
-        super().__init__(LOOKAHEAD, lookahead_tasks, roads, tracks, config, cache, motion_of)
+        super().__init__(JOB, lookahead_tasks, roads, tracks, config, cache, motion_of)
 
     def train(
         self,
@@ -57,7 +58,7 @@ class LookaheadSimulation(SimulatedJob[LookaheadModel, Progress, Motion]):
         engine: Engine = InProcess(),
     ) -> LookaheadResult:
         """As `Simulation.train`."""
-        model, held_out = self._run(on_progress, out, engine)
+        model, held_out = self.run(on_progress, out, engine)
         return LookaheadResult(model, evaluate_motion(model, held_out) if held_out else None)
 
 
@@ -71,7 +72,7 @@ def train_lookahead(
 ) -> LookaheadResult:
     """Train the network for a map from a path or a table of tracks, and save it as `out`."""
     if out:
-        check_destination(as_path(out, "out"), task=LOOKAHEAD.task)
+        check_destination(as_path(out, "out"), task=LOOKAHEAD)
     simulation = LookaheadSimulation(roads, tracks, config)
     simulation.warn_of_shortfall()
     return simulation.train(out=out, engine=engine)

@@ -12,7 +12,7 @@ from trodden.privacy.accounting import rho_of
 from trodden.privacy.roster import sign_roster
 from trodden.privacy.schedule import Schedule
 from trodden.privacy.stream import KEY_BYTES, RandomStream
-from trodden_client.device import Task
+from trodden_client.device import DeviceTask
 from trodden_server.federated.accounts import Accounts
 from trodden_server.federated.aggregation import Enrolment
 from trodden_server.federated.rounds import PrivateRounds
@@ -50,7 +50,7 @@ class Operator:
             (lambda: enrolment) if enrolment else None,
         )
 
-    def shard(self, tasks: Sequence[Task]) -> Shard:
+    def shard(self, tasks: Sequence[DeviceTask]) -> Shard:
         """All the devices, in this process, as the rounds so far have left them."""
         return Shard(
             dict(zip(self.nodes, tasks, strict=True)), self.device_spec, self.rounds.plans()
@@ -77,7 +77,7 @@ class Operator:
 class Federation(Operator):
     """With one device in this process for each task given."""
 
-    def __init__(self, tasks: Sequence[Task], config: Config, schedule: Schedule) -> None:
+    def __init__(self, tasks: Sequence[DeviceTask], config: Config, schedule: Schedule) -> None:
         super().__init__(tasks[0].name, config, schedule)
         shard = self.shard(tasks)
         self.ledgers, self.devices, self.app = shard.ledgers, shard.devices, shard.app

@@ -15,11 +15,12 @@ from trodden.config import Config
 from trodden.errors import InputError
 from trodden.privacy.accounting import rho_of
 from trodden.roads.layers import Layers
-from trodden.run import Round, Run
+from trodden.run import Run
 from trodden_client.home import LIFETIME_DELTA, DeviceHome, DeviceSettings
 from trodden_server.deployment.home import ServerHome
 from trodden_server.deployment.settings import ServerSettings
 from trodden_server.deployment.training import train
+from trodden_server.federated.strategy import Outcome
 
 # Each device takes about 0.5 GB.
 MOST_DEVICES = 24
@@ -44,7 +45,7 @@ def train_on_loopback(
     map_file: Path,
     fixes: pd.DataFrame,
     config: Config,
-    on_round: Callable[[Round, int], None] = lambda result, rounds: None,
+    on_round: Callable[[Outcome, int], None] = lambda result, rounds: None,
     layers: Layers = Layers(),
 ) -> Run:
     """One device process for each user in a table. No process and no file is left behind."""
@@ -77,4 +78,5 @@ def train_on_loopback(
             )
             devices.callback(process.wait)
             devices.callback(process.terminate)
-        return train(server, folder / "run", on_round=on_round)
+        run: Run = train(server, folder / "run", on_round=on_round)
+        return run

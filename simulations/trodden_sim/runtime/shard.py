@@ -12,7 +12,7 @@ from trodden.irl.cost_model import OwnCostModel
 from trodden.maps import Map
 from trodden.privacy.stream import KEY_BYTES, RandomStream
 from trodden_client.app import client_app
-from trodden_client.device import Device, Identity, Limits, Shortcuts, Task
+from trodden_client.device import Device, DeviceTask, Identity, Limits, Shortcuts
 from trodden_client.irl.gradient import RouteGradient
 from trodden_client.irl.router_cache import RouterCache
 from trodden_client.ledger import Ledger, ledgers_in_memory
@@ -21,7 +21,7 @@ from trodden_client.tracks.trips import Trips
 # The plan of each earlier round, with the devices that were asked in it.
 Past = list[tuple[Plan, list[int]]]
 # Gives the task of each person, from the arrays that their device holds. Ray pickles it.
-TaskMaker = Callable[[Map, Sequence[Any]], Sequence[Task]]
+TaskMaker = Callable[[Map, Sequence[Any]], Sequence[DeviceTask]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ class Shard:
     A ledger begins with each `past` round that its device was asked in, even one that it missed.
     """
 
-    def __init__(self, tasks: Mapping[int, Task], device_spec: DeviceSpec, past: Past) -> None:
+    def __init__(
+        self, tasks: Mapping[int, DeviceTask], device_spec: DeviceSpec, past: Past
+    ) -> None:
         config, seed = device_spec.config, device_spec.noise_seed
         database, identities = ledgers_in_memory(), device_spec.identities(tasks)
         limits = Limits(trust=config.trust, collusion=config.collusion)
@@ -93,7 +95,7 @@ def own_cost_model(compiled: Map, module: Any) -> OwnCostModel | None:
     return TorchCostModel(compiled.roads, module)
 
 
-def route_tasks(compiled: Map, people: Iterable[Trips], module: Any = None) -> list[Task]:
+def route_tasks(compiled: Map, people: Iterable[Trips], module: Any = None) -> list[DeviceTask]:
     """The task of learning road costs for each person. They share what is public."""
     router_cache = RouterCache(compiled, own_cost_model(compiled, module))
     return [RouteGradient(router_cache, trips) for trips in people]

@@ -1,10 +1,11 @@
 """Any job's rounds, with one simulated device for each person."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,10 @@ from trodden.arrays import Ints
 from trodden.config import Config
 from trodden.errors import DiskError, InputError, expect
 from trodden.federated.messages import Stage
+from trodden.federated.task import TASKS
 from trodden.io.files import as_path
 from trodden.io.run_folder import check_destination
+from trodden.irl.contexts import Calendar
 from trodden.maps import Map, MapSource, open_map
 from trodden.privacy.report import PrivacyReport
 from trodden.privacy.schedule import plan_schedule
@@ -25,8 +28,7 @@ from trodden.roads.network import Roads
 from trodden.roads.profile import load_profile
 from trodden_client.tracks.area import check_map_is_public
 from trodden_client.tracks.fixes import Fixes
-from trodden_server.app import Job
-from trodden_server.federated.strategy import Outcome
+from trodden_server.app import Job, Training
 from trodden_server.irl.public_inputs import read_public_inputs
 from trodden_sim.account import charge, marks_of, open_account
 from trodden_sim.population import Tracks, read_fixes
@@ -52,14 +54,14 @@ class Released(Protocol):
     def privacy(self) -> PrivacyReport: ...
 
 
-class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
+class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
     """A job and its people, read and checked but not yet trained on. A person is some arrays."""
 
     _resumes = True
 
     def __init__(
         self,
-        job: Job[Trained, Said],
+        job: Job[Trained],
         make_tasks: TaskMaker,
         roads: Map | MapSource,
         tracks: Tracks,
@@ -79,16 +81,44 @@ class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
         fixes, source = read_fixes(tracks, config, None, cache)
         if config.privacy:
             check_map_is_public(self.map, fixes.values())
-        self._people = people = prepare(fixes, self.map.roads, source)
+        self._people = prepare(fixes, self.map.roads, source)
         # Fixes that are already read are those of simulated people, who have no privacy to spend.
         self._marks = None if isinstance(tracks, Mapping) else marks_of(fixes)
-        self._held = held = round(config.holdout * len(people))
-        if config.holdout and not 0 < held < len(people):
-            raise InputError(
-                f"A holdout of {config.holdout:g} of {len(people)} people leaves none on one side."
-            )
         self._length = job.length(profile, self._public_inputs)
-        self.shortfall = find_shortfall(config, len(people) - held, self._length)
+        self._lot = np.random.default_rng(config.seed).permutation(self.people)
+        self._plan()
+
+    @property
+    def people(self) -> int:
+        return len(self._people)
+
+    @property
+    def calendar(self) -> Calendar:
+        return self._public_inputs.calendar
+
+    def among(self, people: int, epsilon: float | None) -> Self:
+        """The same job on some of the people, drawn once by lot, at an epsilon or with no noise."""
+        if not isinstance(people, int | np.integer) or not 0 < people <= self.people:
+            raise InputError(f"Ask for 1 to {self.people:,} people, not {people!r}.")
+        budget = {"privacy": False} if epsilon is None else {"privacy": True, "epsilon": epsilon}
+        other, chosen = copy.copy(self), np.sort(self._lot[:people])
+        other.config = Config(**self.config.model_dump(exclude_unset=True) | budget)
+        other._people, other._lot = (
+            [self._people[n] for n in chosen],
+            self._lot[:people].argsort().argsort(),
+        )
+        other._marks = self._marks and [self._marks[n] for n in chosen]
+        other._plan()
+        return other
+
+    def _plan(self) -> None:
+        config, people = self.config, self.people
+        self._held = held = round(config.holdout * people)
+        if config.holdout and not 0 < held < people:
+            raise InputError(
+                f"A holdout of {config.holdout:g} of {people} people leaves none on one side."
+            )
+        self.shortfall = find_shortfall(config, people - held, self._length)
 
     def warn_of_shortfall(self) -> None:
         """For whoever called the caller. It is an error if the people cannot train at all."""
@@ -99,13 +129,15 @@ class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
                 raise InputError(advice)
             warnings.warn(advice, TooFewPeopleWarning, stacklevel=3)
 
-    def _run(
+    def run(
         self, on_progress: Callable[[float], None], out: str | Path | None, engine: Engine
     ) -> tuple[Trained, list[Person]]:
         """The result, saved as `out` if that is given, and the people who were held out."""
         expect(engine, (InProcess, OnRay), "engine", "InProcess() or OnRay()")
         if out:
-            check_destination(as_path(out, "out"), self.config.start_from, task=self._job.task)
+            check_destination(
+                as_path(out, "out"), self.config.start_from, task=TASKS[self._job.task]
+            )
         if self._marks and self.config.privacy:
             open_account().close()
         if not out:
@@ -123,7 +155,7 @@ class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
     def _rounds(
         self, checkpoint: Checkpoint, engine: Engine, on_progress: Callable[[float], None]
     ) -> tuple[Trained, list[Person]]:
-        config, results = self.config, list[Trained]()
+        config = self.config
         seed = checkpoint.split if config.seed is None else config.seed
         held_out, training = np.split(
             np.random.default_rng(seed).permutation(len(self._people)), [self._held]
@@ -136,22 +168,14 @@ class SimulatedJob[Trained: Released, Said: Outcome, Person: Iterable[Any]]:
             if message.metadata.message_type in _WITH_VECTORS:
                 on_progress((int(message.metadata.group_id) + share) / config.rounds)
 
-        app = self._job.app(
-            self.map,
-            config,
-            operator.rounds,
-            results.append,
-            simulated=True,
-            public_inputs=self._public_inputs,
-            folder=checkpoint.folder,
-        )
+        inputs = self.map, config, operator.rounds, self._public_inputs, checkpoint.folder
         with engine.grid(operator, self.map, people, note) as grid:
-            app(grid, grid.context())
+            trained = self._job.run(Training(*inputs, simulated=True), grid, grid.context())
         if self._marks:
             # A run without privacy makes no claim, so it need not wait for a disk to have room.
             with nullcontext() if config.privacy else suppress(DiskError):
-                charge(results[0].digest, results[0].privacy, (self._marks[n] for n in training))
-        return results[0], others
+                charge(trained.digest, trained.privacy, (self._marks[n] for n in training))
+        return trained, others
 
     def _split(self, training: Ints, held_out: Ints) -> tuple[list[Person], list[Person]]:
         """What those who train hold, and what those who are held out do."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from trodden.arrays import Floats, Ints, offsets, ranges
+from trodden.arrays import Floats, offsets
 from trodden.errors import InputError, expect
 from trodden.irl.cost_model import LogLinearCostModel
 from trodden.irl.costs import Costs, starting_costs
@@ -14,10 +14,11 @@ from trodden.irl.learned_model import in_order
 from trodden.maps import Map
 from trodden.roads.pairs import random_pairs
 from trodden.roads.profile import ModeName, Profile
-from trodden.roads.sphere import displace, lengths, to_degrees
+from trodden.roads.sphere import displace, to_degrees
 from trodden.routing.alternatives import perturb
-from trodden.routing.routes import Routes, concatenate
-from trodden.routing.shapes import trace
+from trodden.routing.router import between_each
+from trodden.routing.routes import Routes
+from trodden.routing.timetable import Timetable
 from trodden.settings import Settings
 from trodden_client.tracks.fixes import Fixes, Mode, make_fixes
 from trodden_client.tracks.formats.collector import MOST_FIXES
@@ -159,25 +160,20 @@ def _record(
     compiled: Map, travellers: Travellers, routes: Routes, first_trip: int, rng: np.random.Generator
 ) -> pd.DataFrame:
     """The fixes of some consecutive trips."""
-    duration_s = routes.total(compiled.roads.edges.time_s) / _SHARE_OF_FREE_FLOW_SPEED
-    counts = np.where(routes.found, np.ceil(duration_s / travellers.interval_s).astype(int) + 1, 0)
-    trip = np.repeat(np.arange(len(counts)), counts)
-    number = ranges(np.zeros_like(counts), counts)
-    progress = np.minimum(number * travellers.interval_s / np.maximum(duration_s[trip], 1e-9), 1.0)
-
-    first, line = trace(compiled.roads, routes)[:2]
-    along_m = np.concatenate([[0.0], np.cumsum(lengths(np.diff(line, axis=0)))])
-    begin_m, end_m = along_m[first[trip]], along_m[first[trip + 1] - 1]
-    at_m = begin_m + _share_of_length(compiled, routes, trip, progress) * (end_m - begin_m)
-    truth = np.stack([np.interp(at_m, along_m, axis) for axis in line.T], axis=1)
+    roads = compiled.roads
+    move_s = roads.edges.time_s[routes.edge] * routes.travelled() / _SHARE_OF_FREE_FLOW_SPEED
+    timetable, trips = Timetable(roads, routes, 0 * move_s, move_s), len(routes.found)
+    trip, after_s = timetable.ticks(travellers.interval_s)
+    truth = timetable.places(trip, after_s)
     deviation_m = travellers.gps_noise_m * rng.lognormal(0, 0.4, len(trip))
     lat, lon = to_degrees(displace(truth, rng.normal(size=(len(trip), 2)) * deviation_m[:, None]))
 
-    has_gap = rng.random(len(counts)) < travellers.gap_share
-    into_gap = progress - rng.uniform(0.05, 0.95 - _GAP_SHARE_OF_TRIP, len(counts))[trip]
+    progress = after_s / np.maximum(timetable.duration_s[trip], 1e-9)
+    has_gap = rng.random(trips) < travellers.gap_share
+    into_gap = progress - rng.uniform(0.05, 0.95 - _GAP_SHARE_OF_TRIP, trips)[trip]
     is_lost = has_gap[trip] & (into_gap > 0) & (into_gap < _GAP_SHARE_OF_TRIP)
     trip += first_trip
-    time_s = trip % travellers.trips * 86_400 + number * travellers.interval_s
+    time_s = trip % travellers.trips * 86_400 + after_s
     table = pd.DataFrame(
         {
             "user": trip // travellers.trips,
@@ -212,19 +208,6 @@ def simulate_people(
     }
 
 
-def _share_of_length(compiled: Map, routes: Routes, trip: Ints, share_of_time: Floats) -> Floats:
-    """How far along its route a traveller is, who goes at the pace of each edge."""
-    edges = compiled.roads.edges
-    clock_s, along_m = (
-        np.r_[0, np.cumsum(per_edge[routes.edge] * routes.travelled())]
-        for per_edge in (edges.time_s, edges.length_m)
-    )
-    begin, end = routes.first[trip], routes.first[trip + 1]
-    now_s = clock_s[begin] + share_of_time * (clock_s[end] - clock_s[begin])
-    gone_m = np.interp(now_s, clock_s, along_m) - along_m[begin]
-    return np.asarray(gone_m / np.maximum(along_m[end] - along_m[begin], 1e-9))
-
-
 def _choose_routes(compiled: Map, travellers: Travellers, rng: np.random.Generator) -> Routes:
     """Each person has one of a few tastes: their own weights, and their own view of each street."""
     roads, count = compiled.roads, travellers.people * travellers.trips
@@ -232,10 +215,7 @@ def _choose_routes(compiled: Map, travellers: Travellers, rng: np.random.Generat
     trip_m = travellers.trip_km and 1000 * travellers.trip_km
     origins, destinations = random_pairs(roads, count, rng, trip_m=trip_m)
     taste = np.repeat(rng.integers(_TASTES, size=travellers.people), travellers.trips)
-    parts = []
-    for number in range(_TASTES):
-        costs = model.costs(rng.normal(weights, travellers.taste_spread / 2))
-        router = compiled.router(perturb(roads, costs, travellers.taste_spread, rng))
-        trips = np.flatnonzero(taste == number)
-        parts.append(router.between(origins.take(trips), destinations.take(trips)))
-    return concatenate(parts).take(np.argsort(np.argsort(taste, kind="stable")))
+    spread = travellers.taste_spread
+    costs = (model.costs(rng.normal(weights, spread / 2)) for _ in range(_TASTES))
+    routers = (compiled.router(perturb(roads, each, spread, rng)) for each in costs)
+    return between_each(routers, taste, origins, destinations)

@@ -33,7 +33,7 @@ def interviewed(person, candidates, screens):
 
 def regret(run, traits, taste, true_costs):
     ends = random_pairs(run.map.roads, 60, np.random.default_rng(9))
-    routers = run.map.routers([PersonalCostModel.of(run).under(taste @ traits.basis), true_costs])
+    routers = run.map.routers([PersonalCostModel(run).under(taste @ traits.basis), true_costs])
     given_s, least_s = (router.between(*ends).cost_s(true_costs).sum() for router in routers)
     return given_s / least_s - 1
 

@@ -47,7 +47,7 @@ def test_personal_costs_are_the_models_with_changed_weights_in_every_context(tow
     weights = dict(zip(profile.weight_names, model.weights_in(0) + change, strict=True))
     for context, costs in enumerate(model.model_copy(update={"weights": weights}).costs_on(town)):
         for found, expected in zip(
-            PersonalCostModel.of(run, context).under(change), costs, strict=True
+            PersonalCostModel(run).under(change, context), costs, strict=True
         ):
             assert found == pytest.approx(expected, rel=1e-4)
 

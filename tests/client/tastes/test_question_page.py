@@ -80,7 +80,7 @@ def test_only_the_page_itself_can_read_or_change_anything(service, own):
         assert get(url).status_code == 403
     for headers in ({"host": rebound["host"]}, {"sec-fetch-dest": "iframe"}):
         assert get(service.url, headers=headers).status_code == 403
-    assert get(service.url + "state").status_code == 404
+    assert get(service.url + "state").status_code == 405
     assert not own.answers.exists()
     headers = get(service.url).raise_for_status().headers
     assert (headers["content-security-policy"], headers["cache-control"]) == (

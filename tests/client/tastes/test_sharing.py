@@ -1,4 +1,4 @@
-"""Answers in the one vector of the road task."""
+"""Answers in the one vector of the road worker."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from trodden_client.personal.tastes.answers import AnswerFile, Answers, Ask, set
 from trodden_client.personal.tastes.interview import Question
 from trodden_client.personal.tastes.sharing import AnswerEvidence
 from trodden_client.tracks.trips import cut_trips
-from trodden_client.transport.worker_task import WorkerTask
+from trodden_client.transport.worker_task import Worker
 from trodden_server.deployment.map_manifest import describe_map, store_map
 from trodden_server.irl.answers_share import AnswersShare
 from trodden_server.irl.outer_loop import Crowd, OuterLoop
@@ -95,26 +95,26 @@ def test_a_real_worker_sends_answers_only_with_consent(
         random_answers(run, candidates, np.random.default_rng(0)),
         AnswerFile(home, "car"),
     )
-    task = WorkerTask(home)
-    task.start(store_map(home.maps, *describe_map(town_file, "car")), lambda: True)
+    worker = Worker(home)
+    worker.start(store_map(home.maps, *describe_map(town_file, "car")), lambda: True)
     try:
-        nothing = task.update(parameters)
+        nothing = worker.compute("road_costs", parameters)
         file.change(lambda _: answers)
         assert not nothing.any()
-        assert np.array_equal(task.update(parameters), nothing)
+        assert np.array_equal(worker.compute("road_costs", parameters), nothing)
 
         set_sharing(home, allowed=True)
-        shared, consent = task.update(parameters), home.consent()
+        shared, consent = worker.compute("road_costs", parameters), home.consent()
         assert (len(shared), np.linalg.norm(shared)) == (len(nothing), pytest.approx(1))
         set_sharing(home, allowed=False)
         assert home.consent() != consent
-        assert np.array_equal(task.update(parameters), nothing)
+        assert np.array_equal(worker.compute("road_costs", parameters), nothing)
 
         set_sharing(home, allowed=True)
         file.path.write_text("{")
         simulate_tracks(run.map, Travellers(people=1, trips=5)).to_csv(home.tracks / "a.csv")
-        of_tracks = task.update(parameters)
+        of_tracks = worker.compute("road_costs", parameters)
         assert np.linalg.norm(of_tracks) == pytest.approx(1)
         assert blocks_of(of_tracks, run)["answers"] == 0
     finally:
-        task.stop()
+        worker.stop()

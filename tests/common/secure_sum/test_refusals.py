@@ -6,10 +6,10 @@ from trodden.errors import ProtocolError
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import draw_terms, wire
-from trodden.privacy.secure_sum.stages import Stage
+from trodden.privacy.secure_sum.stages import SumStage
 from trodden.privacy.stream import RandomStream
 
-WIDTHS = {Stage.SHARE: wire.SIGNED_ADVERT_BYTES, Stage.MASK: wire.BOX_BYTES}
+WIDTHS = {SumStage.SHARE: wire.SIGNED_ADVERT_BYTES, SumStage.MASK: wire.BOX_BYTES}
 
 
 def slots_for(round_, device_id):
@@ -24,7 +24,7 @@ def answer_slots(round_, device_id, slots):
 
 def request_to_unmask(round_, missing):
     bitmap = wire.pack_bitmap([each not in missing for each in round_.ring])
-    return wire.pack_request(round_.agreement, Stage.UNMASK, bitmap)
+    return wire.pack_request(round_.agreement, SumStage.UNMASK, bitmap)
 
 
 @pytest.mark.parametrize(
@@ -82,13 +82,13 @@ def test_keys_are_checked_against_the_devices_own_roster():
 
 
 def test_keys_from_another_round_are_refused():
-    round_ = Round(3).run(until=Stage.SHARE)
-    earlier = Round(3, context=b"earlier").run(until=Stage.SHARE)
+    round_ = Round(3).run(until=SumStage.SHARE)
+    earlier = Round(3, context=b"earlier").run(until=SumStage.SHARE)
     with pytest.raises(ProtocolError, match="lacks its signature"):
         answer_slots(round_, 0, slots_for(earlier, 0))
 
 
-@pytest.mark.parametrize("stage", [Stage.SHARE, Stage.MASK, Stage.UNMASK])
+@pytest.mark.parametrize("stage", [SumStage.SHARE, SumStage.MASK, SumStage.UNMASK])
 @pytest.mark.parametrize(
     "damage", [lambda _: b"", lambda m: m[:-1], lambda m: m + b"\0", lambda m: flipped(m, 5)]
 )
@@ -101,12 +101,12 @@ def test_a_malformed_request_is_refused_and_ends_the_round(stage, damage):
 
 
 def test_a_stage_cannot_be_skipped():
-    round_ = Round(3).run(until=Stage.MASK)
+    round_ = Round(3).run(until=SumStage.MASK)
     with pytest.raises(ProtocolError, match="out of turn"):
         round_.devices[0].unmask(request_to_unmask(round_, ()))
 
 
-@pytest.mark.parametrize("stage", Stage)
+@pytest.mark.parametrize("stage", SumStage)
 def test_a_stage_cannot_be_repeated(stage):
     round_ = Round(3).run(until=stage)
     round_.answer(0, round_.requests[0])
@@ -115,7 +115,7 @@ def test_a_stage_cannot_be_repeated(stage):
 
 
 def test_a_device_never_reveals_both_secrets_of_a_peer():
-    round_ = Round(6, 1, 1).run(until=Stage.UNMASK)
+    round_ = Round(6, 1, 1).run(until=SumStage.UNMASK)
     device, peer = round_.devices[round_.ring[0]], round_.ring[1]
     device.unmask(request_to_unmask(round_, ()))
     with pytest.raises(ProtocolError, match="out of turn"):
@@ -130,7 +130,7 @@ def test_too_few_live_neighbours_are_refused(stage):
 
 
 def test_boxes_reflected_to_their_sender_do_not_count_as_live_neighbours():
-    round_ = Round(3).run(until=Stage.SHARE)
+    round_ = Round(3).run(until=SumStage.SHARE)
     replies = round_.replies()
     round_.collect(replies)
     with pytest.raises(ProtocolError, match="only 0 neighbours sent shares"):
@@ -140,7 +140,7 @@ def test_boxes_reflected_to_their_sender_do_not_count_as_live_neighbours():
 @pytest.mark.parametrize(("slot", "cause"), [(3, "shares but no keys"), (2, "its own neighbour")])
 def test_a_box_from_a_device_that_cannot_have_sent_one_is_refused(slot, cause):
     round_ = Round(6, 1, 1)
-    round_.run({round_.ring[1]: Stage.ADVERTISE}, until=Stage.MASK)
+    round_.run({round_.ring[1]: SumStage.ADVERTISE}, until=SumStage.MASK)
     slots = slots_for(round_, round_.ring[0])
     slots[slot] = bytes(wire.BOX_BYTES)
     with pytest.raises(ProtocolError, match=cause):
@@ -149,7 +149,7 @@ def test_a_box_from_a_device_that_cannot_have_sent_one_is_refused(slot, cause):
 
 @pytest.mark.parametrize("vector", [np.zeros(4, np.uint64), np.zeros(5), np.zeros(5, np.int64)])
 def test_a_vector_of_the_wrong_shape_or_type_is_refused(vector):
-    round_ = Round(3).run(until=Stage.MASK)
+    round_ = Round(3).run(until=SumStage.MASK)
     with pytest.raises(ProtocolError, match="5 values of type uint64"):
         round_.devices[0].mask(round_.requests[0], vector)
 
@@ -164,14 +164,14 @@ def test_a_vector_of_the_wrong_shape_or_type_is_refused(vector):
 )
 def test_a_list_of_survivors_that_is_short_or_contradictory_is_refused(missing, cause):
     round_ = Round(12, 2, 1)
-    round_.run({round_.ring[1]: Stage.SHARE}, until=Stage.UNMASK)
+    round_.run({round_.ring[1]: SumStage.SHARE}, until=SumStage.UNMASK)
     request = request_to_unmask(round_, {round_.ring[place] for place in missing})
     with pytest.raises(ProtocolError, match=cause):
         round_.answer(round_.ring[0], request)
 
 
 def test_padding_bits_are_not_counted_as_survivors():
-    round_ = Round(6, 1, 1).run(until=Stage.UNMASK)
+    round_ = Round(6, 1, 1).run(until=SumStage.UNMASK)
     request = flipped(request_to_unmask(round_, round_.ring[-2:]), -1)
     with pytest.raises(ProtocolError, match="outside the ring"):
         round_.answer(round_.ring[0], request)

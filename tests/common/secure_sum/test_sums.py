@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from support.secure_sum_rounds import Round, body_of, flipped
 from trodden.errors import ProtocolError
 from trodden.privacy.secure_sum import RoundFailedError, keys, shamir, wire
-from trodden.privacy.secure_sum.stages import Stage
+from trodden.privacy.secure_sum.stages import SumStage
 from trodden.privacy.stream import RandomStream
 
 
 def assert_sums(round_, leaving):
-    left_out = {each for each, stage in leaving.items() if stage != Stage.UNMASK}
+    left_out = {each for each, stage in leaving.items() if stage != SumStage.UNMASK}
     assert round_.total == round_.plain_sum(without=left_out)
     assert round_.server.survivors == set(round_.ring) - left_out
 
@@ -27,20 +27,20 @@ def test_the_masked_sum_is_the_plain_sum_under_any_allowed_dropouts(data):
     round_ = Round(size, dropouts, colluders, length=length, seed=seed)
     order = data.draw(st.permutations(round_.ring))
     staying = data.draw(st.integers(0, dropouts))
-    leaving = {each: data.draw(st.sampled_from(Stage)) for each in order[: dropouts - staying]}
+    leaving = {each: data.draw(st.sampled_from(SumStage)) for each in order[: dropouts - staying]}
     assert_sums(round_.run(leaving), leaving)
 
 
 def test_every_dropout_pattern_of_a_complete_graph_gives_the_sum():
     for places in itertools.combinations(range(4), 2):
-        for stages in itertools.product(Stage, repeat=2):
+        for stages in itertools.product(SumStage, repeat=2):
             round_ = Round(4, 2, 1)
             leaving = dict(zip([round_.ring[place] for place in places], stages, strict=True))
             assert round_.terms.neighbours == 3
             assert_sums(round_.run(leaving), leaving)
 
 
-@pytest.mark.parametrize("stage", Stage)
+@pytest.mark.parametrize("stage", SumStage)
 def test_a_small_cohort_survives_its_whole_allowance_leaving_side_by_side(stage):
     round_ = Round(20, 4, 2)
     leaving = dict.fromkeys(round_.ring[:4], stage)
@@ -49,7 +49,7 @@ def test_a_small_cohort_survives_its_whole_allowance_leaving_side_by_side(stage)
 
 def test_a_sparse_graph_sums_with_dropouts_at_every_stage():
     round_ = Round(120, 12, 12)
-    leaving = dict(zip(sorted(round_.ring)[:12], itertools.cycle(Stage)))
+    leaving = dict(zip(sorted(round_.ring)[:12], itertools.cycle(SumStage)))
     assert round_.terms.neighbours < 30
     assert_sums(round_.run(leaving), leaving)
 
@@ -57,14 +57,14 @@ def test_a_sparse_graph_sums_with_dropouts_at_every_stage():
 def test_two_thousand_devices_sum_correctly():
     # Small allowances keep the degree, and so the time, low.
     round_ = Round(2000, 4, 4)
-    leaving = dict(zip(sorted(round_.ring)[:4], Stage, strict=True))
+    leaving = dict(zip(sorted(round_.ring)[:4], SumStage, strict=True))
     assert_sums(round_.run(leaving), leaving)
 
 
-@pytest.mark.parametrize("stage", [Stage.ADVERTISE, Stage.SHARE, Stage.MASK])
+@pytest.mark.parametrize("stage", [SumStage.ADVERTISE, SumStage.SHARE, SumStage.MASK])
 def test_one_survivor_too_few_gives_no_sum(stage):
     round_ = Round(12, 2, 1)
-    leaving = dict(zip(round_.ring[::4], [Stage.ADVERTISE, stage, stage], strict=True))
+    leaving = dict(zip(round_.ring[::4], [SumStage.ADVERTISE, stage, stage], strict=True))
     with pytest.raises(RoundFailedError, match=r"only 9 of 12 devices .* 10 are needed"):
         round_.run(leaving)
     assert not round_.server.survivors
@@ -75,7 +75,7 @@ def test_one_survivor_too_few_gives_no_sum(stage):
 def test_one_share_too_few_gives_no_sum():
     round_ = Round(4, 1, 2)
     with pytest.raises(RoundFailedError, match="only 2 valid shares"):
-        round_.run(dict.fromkeys(round_.ring[:2], Stage.UNMASK))
+        round_.run(dict.fromkeys(round_.ring[:2], SumStage.UNMASK))
 
 
 DAMAGE = {
@@ -88,7 +88,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("stage", Stage)
+@pytest.mark.parametrize("stage", SumStage)
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_malformed_reply_drops_only_its_sender(stage, damage):
     round_ = Round(6, 1, 1).run(until=stage)
@@ -108,7 +108,7 @@ def test_a_key_of_low_order_drops_only_its_sender(field, point):
     sender, replies = round_.ring[0], round_.replies()
     advert = wire.Advert.unpack(body_of(replies[sender]))._replace(**{field: point})
     round_.collect(replies | {sender: round_.signed(sender, advert.pack())})
-    assert_sums(round_.run(), {sender: Stage.ADVERTISE})
+    assert_sums(round_.run(), {sender: SumStage.ADVERTISE})
     assert "low order" in round_.server.rejected[sender]
 
 
@@ -116,25 +116,25 @@ def test_a_device_with_another_plan_is_left_out():
     round_ = Round(6, 1, 1)
     odd_one = round_.ring[2]
     round_.devices[odd_one] = round_.device(odd_one, context=b"another plan")
-    assert_sums(round_.run(), {odd_one: Stage.ADVERTISE})
+    assert_sums(round_.run(), {odd_one: SumStage.ADVERTISE})
 
 
 def test_a_dropout_cannot_come_back():
     round_ = Round(6, 1, 1)
     gone = round_.ring[0]
-    round_.run({gone: Stage.SHARE}, until=Stage.MASK)
+    round_.run({gone: SumStage.SHARE}, until=SumStage.MASK)
     round_.collect(round_.replies() | {gone: round_.signed(gone, bytes(8 * round_.length))})
-    assert_sums(round_.run(), {gone: Stage.SHARE})
+    assert_sums(round_.run(), {gone: SumStage.SHARE})
 
 
 @pytest.mark.parametrize(("box", "drops"), [(bytes(wire.BOX_BYTES), False), (None, True)])
 def test_a_spoilt_or_missing_box_does_not_drop_its_recipient(box, drops):
-    round_ = Round(6, 1, 1).run(until=Stage.SHARE)
+    round_ = Round(6, 1, 1).run(until=SumStage.SHARE)
     dealer, replies = round_.ring[0], round_.replies()
     dealing = wire.Dealing.unpack(body_of(replies[dealer]), round_.agreement.circle_size)
     dealing = dealing._replace(boxes=[box, *dealing.boxes[1:]])
     round_.collect(replies | {dealer: round_.signed(dealer, dealing.pack())})
-    assert_sums(round_.run(), {dealer: Stage.SHARE} if drops else {})
+    assert_sums(round_.run(), {dealer: SumStage.SHARE} if drops else {})
 
 
 def with_wrong_shares(round_, holders):
@@ -147,20 +147,20 @@ def with_wrong_shares(round_, holders):
 
 
 def test_wrong_shares_are_passed_over_while_enough_others_remain():
-    round_ = Round(4, 1, 2).run(until=Stage.UNMASK)
+    round_ = Round(4, 1, 2).run(until=SumStage.UNMASK)
     round_.collect(with_wrong_shares(round_, round_.ring[:1]))
     assert_sums(round_, {})
 
 
 def test_too_many_wrong_shares_fail_the_round():
-    round_ = Round(4, 1, 2).run(until=Stage.UNMASK)
+    round_ = Round(4, 1, 2).run(until=SumStage.UNMASK)
     with pytest.raises(RoundFailedError, match="valid shares"):
         round_.collect(with_wrong_shares(round_, round_.ring[:2]))
 
 
-@pytest.mark.parametrize(("stage", "secret"), [(None, "seed"), (Stage.MASK, "key")])
+@pytest.mark.parametrize(("stage", "secret"), [(None, "seed"), (SumStage.MASK, "key")])
 def test_a_dealer_that_shares_another_secret_fails_the_round(monkeypatch, stage, secret):
-    round_ = Round(4, 1, 2).run(until=Stage.SHARE)
+    round_ = Round(4, 1, 2).run(until=SumStage.SHARE)
     dealer, split = round_.ring[0], shamir.split
     replies = round_.replies(silent={dealer})
     other = shamir.draw_secret(RandomStream.seeded("other"))
@@ -182,7 +182,7 @@ def view_of_the_server(round_, device_id, replies):
 
 
 def test_a_survivor_stays_hidden_when_its_own_mask_is_removed():
-    round_ = Round(6, 1, 1).run(until=Stage.MASK)
+    round_ = Round(6, 1, 1).run(until=SumStage.MASK)
     device_id, masked = round_.ring[0], round_.replies()
     round_.collect(masked)
     seed = view_of_the_server(round_, device_id, round_.replies())
@@ -195,7 +195,7 @@ def test_a_late_vector_stays_hidden_when_its_pair_masks_are_removed():
     round_ = Round(6, 1, 1)
     agreement, late, adverts = round_.agreement, round_.ring[0], round_.replies()
     round_.collect(adverts)
-    masked = round_.run(until=Stage.MASK).replies()
+    masked = round_.run(until=SumStage.MASK).replies()
     seen = wire.unpack_vector(body_of(masked.pop(late)), round_.length)
     round_.collect(masked)
     key = keys.mask_key(agreement, view_of_the_server(round_, late, round_.replies()))
@@ -210,8 +210,8 @@ def test_a_late_vector_stays_hidden_when_its_pair_masks_are_removed():
 def test_reply_sizes_depend_on_neither_the_vectors_nor_the_dropouts():
     round_ = Round(12, 3, 1)
     round_.vectors[round_.ring[5]] = 0 * round_.vectors[round_.ring[5]]
-    for stage in Stage:
+    for stage in SumStage:
         replies = round_.replies(silent={round_.ring[stage]})
         assert len({len(reply) for reply in replies.values()}) == 1
-        if stage != Stage.UNMASK:
+        if stage != SumStage.UNMASK:
             round_.collect(replies)

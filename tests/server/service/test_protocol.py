@@ -12,7 +12,6 @@ from pyproj import Geod
 from support.chosen_runs import run_on
 from support.route_service import route_path
 from support.small_maps import STREET, build, grid, lat_lon
-from trodden_server.service import polyline
 from trodden_server.service.query import RefusalError, read_query
 from trodden_server.service.requests import Requests
 
@@ -54,11 +53,12 @@ def test_repeating_an_option_adds_no_work():
     st.sampled_from([5, 6]),
 )
 def test_polylines_agree_with_a_published_library(points, decimals):
-    lat_lon = np.array([(0, 0), *points]) / 1e5
-    text = reference.encode(lat_lon.tolist(), decimals)
-    assert polyline.encode(lat_lon[:, ::-1].copy(), decimals) == text
-    assert polyline.decode(text, decimals) == pytest.approx(lat_lon[:, ::-1])
-    assert polyline.decode(text + "_", decimals) is None
+    lat_lon = np.array([(0, 0), (0, 0), *points]) / 1e5
+    path = f"/route/v1/car/polyline{'6' * (decimals == 6)}({reference.encode(lat_lon, decimals)}"
+    assert read_query(path + ")", b"").lon_lat == pytest.approx(lat_lon[:, ::-1])
+    for end in ("_)", "?)", "~~~~~^~~~~~^)"):  # Cut short twice, and off the Earth
+        with pytest.raises(RefusalError, match="Give coordinates as"):
+            read_query(path + end, b"")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
-"""The look-ahead task in a deployed device's worker, on the tracks as they now are."""
+"""Look-ahead in a deployed device's worker."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -6,44 +8,33 @@ from trodden.lookahead import task
 from trodden.lookahead.motion import make_motion
 from trodden.lookahead.traffic import Traffic
 from trodden.maps import Map
-from trodden.roads.profile import Profile
+from trodden.roads.profile import load_profile
+from trodden_client.home import DeviceHome
 from trodden_client.personal.lookahead.gradient import LookaheadGradient, SharedNetwork
 from trodden_client.personal.lookahead.runs import travelling_runs
-from trodden_client.tracks.fixes import Fixes
+from trodden_client.transport.own_tracks import OwnData
 
 _WARM_UP_FIXES = 8
 
 
-class OwnLookahead:
-    """Makes the task anew whenever the owner's fixes change."""
+def on_device(home: DeviceHome, public: Map) -> Callable[[OwnData], LookaheadGradient]:
+    """This sees no track. The installed profile says which fixes are of the owner's mode."""
+    _warm_up(public_network := SharedNetwork(Traffic(public)))
+    profile = load_profile(home.settings.mode)
 
-    def __init__(self, public: Map, own_profile: Profile) -> None:
-        """This sees no track. The installed profile says which fixes are of the owner's mode."""
-        self._public, self._profile = SharedNetwork(Traffic(public)), own_profile
-        self._made: tuple[Fixes, LookaheadGradient] | None = None
-        self._warm_up()
+    def made_from(own: OwnData) -> LookaheadGradient:
+        network = public_network if own.map is public else SharedNetwork(Traffic(own.map))
+        return LookaheadGradient(network, travelling_runs(own.fixes, profile).motion)
 
-    def keep_only(self, fixes: Fixes) -> None:
-        """Let go of all that was made from any other fixes, which may now be excluded."""
-        if self._made and self._made[0] is not fixes:
-            self._made = None
+    return made_from
 
-    def task(self, fixes: Fixes, compiled: Map) -> LookaheadGradient:
-        """`compiled` is the public map, or of a large one the corridor around these fixes."""
-        self.keep_only(fixes)
-        if self._made is None:
-            is_public = compiled is self._public.traffic.map
-            shared_network = self._public if is_public else SharedNetwork(Traffic(compiled))
-            motion = travelling_runs(fixes, self._profile).motion
-            self._made = fixes, LookaheadGradient(shared_network, motion)
-        return self._made[1]
 
-    def _warm_up(self) -> None:
-        """Run the task once on made-up motion, so that no round waits for the kernels to load."""
-        roads = self._public.traffic.map.roads
-        points = np.resize(roads.segments.point[:_WARM_UP_FIXES], (_WARM_UP_FIXES, 3))
-        header = task.Header(profile=roads.profile.fingerprint, forecasts=_WARM_UP_FIXES)
-        zeros = np.zeros((task.WEIGHTS, task.DIRECTIONS))
-        LookaheadGradient(self._public, make_motion(points, 30.0 * np.arange(len(points)))).update(
-            task.Broadcast(header, zeros[:, 0], zeros).to_bytes()
-        )
+def _warm_up(network: SharedNetwork) -> None:
+    """Run the task once on made-up motion, so that no round waits for the kernels to load."""
+    roads = network.traffic.map.roads
+    points = np.resize(roads.segments.point[:_WARM_UP_FIXES], (_WARM_UP_FIXES, 3))
+    header = task.NetworkHeader(profile=roads.profile.fingerprint, forecasts=_WARM_UP_FIXES)
+    zeros = np.zeros((task.WEIGHTS, task.DIRECTIONS))
+    LookaheadGradient(network, make_motion(points, 30.0 * np.arange(len(points)))).update(
+        task.NetworkBroadcast(header, zeros[:, 0], zeros).to_bytes()
+    )

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from trodden.arrays import Floats
+from trodden.federated.task import LOOKAHEAD
 from trodden.lookahead import task
 from trodden.lookahead.batches import TrainingBatch, hide_stretches
 from trodden.lookahead.motion import Motion
@@ -26,9 +27,9 @@ class SharedNetwork:
 
     def __init__(self, traffic: Traffic) -> None:
         self.traffic, self._lock = traffic, threading.Lock()
-        self._latest: tuple[bytes, task.Broadcast, Network] | None = None
+        self._latest: tuple[bytes, task.NetworkBroadcast, Network] | None = None
 
-    def view(self, parameters: bytes) -> tuple[task.Broadcast, Network]:
+    def view(self, parameters: bytes) -> tuple[task.NetworkBroadcast, Network]:
         """Check a broadcast and make it ready."""
         with self._lock:
             if self._latest is None or self._latest[0] != parameters:
@@ -40,7 +41,7 @@ class SharedNetwork:
 class LookaheadGradient:
     """The task `lookahead` on one person's motion. An update depends on no earlier round."""
 
-    name = task.NAME
+    name = LOOKAHEAD.name
 
     def __init__(
         self, shared_network: SharedNetwork, motion: Motion, *, keeps_batches: bool = True
@@ -55,7 +56,7 @@ class LookaheadGradient:
     def check(self, parameters: bytes) -> int:
         """The length of an update. This looks at no track."""
         self._shared_network.view(parameters)
-        return task.LENGTH
+        return task.LAYOUT.length
 
     def update(self, parameters: bytes) -> Floats:
         """The whitened gradient of the mean loss over this person's hidden stretches.
@@ -66,7 +67,7 @@ class LookaheadGradient:
         """
         broadcast, network = self._shared_network.view(parameters)
         if not (kinds := self._batches(broadcast.header.forecasts)):
-            return np.zeros(task.LENGTH)
+            return np.zeros(task.LAYOUT.length)
         first, half = kinds[0], (kinds[0].size + 1) // 2
         as_stranger, rest = first.take(slice(half)), [first.take(slice(half, None)), *kinds[1:]]
         rest = [batch for batch in rest if batch.size]
@@ -85,7 +86,7 @@ class LookaheadGradient:
         parts = torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
         gradient = parameters_to_vector(parts).numpy() / first.size
         statistics = _statistics(answers, as_stranger.truth)
-        return task.pack(task.Update(*statistics, gradient @ broadcast.directions))
+        return task.pack(*statistics, gradient @ broadcast.directions)
 
     def _batches(self, forecasts: int) -> list[TrainingBatch]:
         if (kinds := self._kept.get(forecasts)) is None:

@@ -129,7 +129,7 @@ class Candidates:
 def _alternatives(
     run: Run, traits: Traits, rng: np.random.Generator, near: Sequence[float] | None
 ) -> Alternatives:
-    roads, personal_model = run.map.roads, PersonalCostModel.of(run)
+    roads, personal_model = run.map.roads, PersonalCostModel(run)
     ends = random_pairs(roads, TRIPS, rng, None if near is None else _nearness(roads, near))
     tastes = rng.normal(0, _BOLDNESS * traits.spread, (TASTES, len(traits.spread)))
     costs = (

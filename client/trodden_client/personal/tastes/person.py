@@ -40,7 +40,7 @@ class Tastes:
         self.own, mode = OwnFolder.open(home, create=create), run.model.profile.mode
         self._file = AnswerFile(self.own, mode)
         self._of_trips = self.own.personal / f"tastes-{mode}.json"
-        self._listener = PosteriorUpdater(self.traits)
+        self._updater = PosteriorUpdater(self.traits)
 
     def answers(self) -> Answers:
         return self._file.read()
@@ -53,8 +53,8 @@ class Tastes:
 
     def posterior(self, answers: Answers | None = None) -> Posterior:
         """Given the trips and the answers, which by default are read now."""
-        self._listener.begin_with(self.trip_evidence())
-        return self._listener.posterior(answers or self.answers())
+        self._updater.begin_with(self.trip_evidence())
+        return self._updater.posterior(answers or self.answers())
 
     def portrait(self) -> Portrait:
         """What has been learned."""
@@ -63,7 +63,7 @@ class Tastes:
     def interview(self, near: Sequence[float] | None = None, seed: int | None = None) -> Interview:
         """Draws trips to ask about, anywhere on the map or `near` a latitude and longitude."""
         self.posterior()
-        return Interview(Candidates(self.run, np.random.default_rng(seed), near), self._listener)
+        return Interview(Candidates(self.run, np.random.default_rng(seed), near), self._updater)
 
     def answer(self, question: Question, answer: str) -> None:
         """One of the question's options, or "skip". It is on disk when this returns."""
@@ -108,9 +108,8 @@ class Tastes:
                 f"{self.run.model.profile.mode}. Run `trodden ask` first, with or without --tracks."
             )
         run, change = self.run, self.posterior().taste(situation) @ self.traits.basis
-        costs = [
-            PersonalCostModel.of(run, at).under(change) for at in range(len(run.costs_by_context))
-        ]
+        personal = PersonalCostModel(run)
+        costs = [personal.under(change, context) for context in range(len(run.costs_by_context))]
         return Planner(run.map, costs, run.model.contexts)
 
     def explainer(self, planner: Planner) -> Explainer:

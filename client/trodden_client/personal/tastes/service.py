@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.routing import Route
 
 from trodden.errors import InputError
 from trodden.io.serving import UNCACHED, Sites, listen, serve_privately
@@ -25,12 +27,12 @@ from trodden_client.personal.tastes.words import portrait, screen
 
 LARGEST_BODY = 2000
 _ACTIONS = "state", "answer", "undo", "share"
-_UNFRAMED = [
-    (b"content-security-policy", b"frame-ancestors 'none'"),
-    (b"cross-origin-opener-policy", b"same-origin"),
-    (b"cross-origin-resource-policy", b"same-origin"),
-    (b"referrer-policy", b"same-origin"),
-]
+_HEADERS = {name.decode(): value.decode() for name, value in UNCACHED} | {
+    "content-security-policy": "frame-ancestors 'none'",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+}
 _STALE = "Your answers were changed elsewhere, so that one was not kept. This is the next question."
 _log = logging.getLogger(__name__)
 
@@ -57,43 +59,43 @@ class QuestionService:
 
     def run(self) -> None:
         """Until Ctrl-C."""
-        serve_privately(self, self._listener)
+        routes = [
+            Route("/{secret}/", self._show),
+            Route("/{secret}/{action}", self._act, methods=["POST"]),
+        ]
+        refusals = dict.fromkeys((HTTPException, InputError, Exception), _refusal)
+        app = Starlette(routes=routes, exception_handlers=refusals)
+        app.router.redirect_slashes = False
+        serve_privately(app, self._listener)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            response = await self._respond(Request(scope, receive))
-        except ClientDisconnect:
-            return
-        except InputError as error:
-            response = _refusal(400, str(error))
-        except Exception as error:
-            _log.error("A request failed with %s.", type(error).__name__)
-            response = _refusal(500, "The request failed.")
-        response.raw_headers += [*UNCACHED, *_UNFRAMED]
-        await response(scope, receive, send)
+    def _admit(self, request: Request) -> None:
+        given = request.path_params["secret"].encode()
+        is_invited = secrets.compare_digest(given, self._secret.encode())
+        if not (is_invited and Sites().has_host(dict(request.headers.raw))):
+            raise HTTPException(403, "Open the address that trodden ask printed.")
 
-    async def _respond(self, request: Request) -> Response:
-        headers, (secret, _, action) = request.headers, request.scope["path"][1:].partition("/")
-        is_invited = secrets.compare_digest(secret.encode(), self._secret.encode())
-        if not (is_invited and Sites().has_host(dict(headers.raw))):
-            return _refusal(403, "Open the address that trodden ask printed.")
-        if (request.method, action) == ("GET", ""):
-            is_own_tab = headers.get("sec-fetch-dest", "document") == "document"
-            if not is_own_tab or "origin" in headers:
-                return _refusal(403, "Open this page in a tab of its own.")
-            return HTMLResponse(self._page)
-        if request.method != "POST" or action not in _ACTIONS:
-            return _refusal(404, "There is no such page.")
+    async def _show(self, request: Request) -> Response:
+        self._admit(request)
+        headers = request.headers
+        if headers.get("sec-fetch-dest", "document") != "document" or "origin" in headers:
+            raise HTTPException(403, "Open this page in a tab of its own.")
+        return HTMLResponse(self._page, headers=_HEADERS)
+
+    async def _act(self, request: Request) -> Response:
+        self._admit(request)
+        headers, action = request.headers, request.path_params["action"]
+        if action not in _ACTIONS:
+            raise HTTPException(404)
         # Another port of this machine is another site.
         if headers.get("origin") != f"http://{headers.get('host')}":
-            return _refusal(403, "Only this page may ask.")
+            raise HTTPException(403, "Only this page may ask.")
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_BODY:
-            return _refusal(413, f"A request needs a length, of {LARGEST_BODY} bytes at most.")
+            raise HTTPException(413, f"A request needs a length, of {LARGEST_BODY} bytes at most.")
         try:
             order = _Order.model_validate_json(await request.body())
-        except ValidationError:
-            return _refusal(400, "The request is malformed.")
-        return JSONResponse(self._carry_out(action, order))
+        except ValidationError, ClientDisconnect:
+            raise HTTPException(400, "The request is malformed.") from None
+        return JSONResponse(self._carry_out(action, order), headers=_HEADERS)
 
     def _carry_out(self, action: str, order: _Order) -> dict[str, Any]:
         """An answer counts only for the question that the page was showing."""
@@ -133,6 +135,12 @@ class QuestionService:
         return hashlib.sha256(named.encode()).hexdigest(), question
 
 
-def _refusal(status: int, problem: str) -> Response:
+async def _refusal(request: Request, error: Exception) -> Response:
     """The connection is closed, since a body may be waiting on it."""
-    return JSONResponse({"problem": problem}, status, {"connection": "close"})
+    status, problem = 400, str(error)
+    if isinstance(error, HTTPException):
+        status, problem = error.status_code, error.detail
+    elif not isinstance(error, InputError):
+        _log.error("A request failed with %s.", type(error).__name__)
+        status, problem = 500, "The request failed."
+    return JSONResponse({"problem": problem}, status, _HEADERS | {"connection": "close"})

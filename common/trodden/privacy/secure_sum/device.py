@@ -16,7 +16,7 @@ from trodden.privacy.cohort import SMALLEST_COHORT, Cohort
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import keys, shamir, wire
 from trodden.privacy.secure_sum.shamir import SECRET_BYTES
-from trodden.privacy.secure_sum.stages import Stage, StageOrder
+from trodden.privacy.secure_sum.stages import StageOrder, SumStage
 from trodden.privacy.secure_sum.terms import Terms, agree
 from trodden.privacy.stream import KEY_BYTES, RandomStream
 
@@ -68,35 +68,35 @@ class SumDevice:
 
     def advertise(self) -> bytes:
         """This device's signed public keys for the round."""
-        with self._turns.take(Stage.ADVERTISE):
+        with self._turns.take(SumStage.ADVERTISE):
             advert = wire.Advert(
                 self._channel_key.public_key().public_bytes_raw(),
                 self._mask_key.public_key().public_bytes_raw(),
             )
-            return self._sign(Stage.ADVERTISE, advert.pack())
+            return self._sign(SumStage.ADVERTISE, advert.pack())
 
     def share(self, request: bytes) -> bytes:
         """Check the neighbours' keys, and seal a share of both secrets for each of them."""
-        with self._turns.take(Stage.SHARE):
+        with self._turns.take(SumStage.SHARE):
             agreement = self._agreement
-            adverts = self._by_neighbour(Stage.SHARE, request, wire.SIGNED_ADVERT_BYTES)
+            adverts = self._by_neighbour(SumStage.SHARE, request, wire.SIGNED_ADVERT_BYTES)
             self._require_neighbours(len(adverts), "sent keys")
             for peer, signed in adverts.items():
-                body = wire.open_reply(agreement, Stage.ADVERTISE, peer, signed)
+                body = wire.open_reply(agreement, SumStage.ADVERTISE, peer, signed)
                 advert = wire.Advert.unpack(body)
                 self._peer_mask_keys[peer] = advert.mask_key
                 self._channels[peer] = keys.Channel(
                     agreement, self._id, self._channel_key, peer, advert.channel_key
                 )
-            return self._sign(Stage.SHARE, self._deal().pack())
+            return self._sign(SumStage.SHARE, self._deal().pack())
 
     def mask(self, request: bytes, vector: NDArray[np.uint64]) -> bytes:
         """Keep the neighbours' shares, and return the vector under its masks."""
-        with self._turns.take(Stage.MASK):
+        with self._turns.take(SumStage.MASK):
             agreement = self._agreement
             if vector.dtype != np.uint64 or vector.shape != (agreement.length,):
                 raise ProtocolError(f"the vector must be {agreement.length} values of type uint64")
-            boxes = self._by_neighbour(Stage.MASK, request, wire.BOX_BYTES)
+            boxes = self._by_neighbour(SumStage.MASK, request, wire.BOX_BYTES)
             if strangers := boxes.keys() - self._channels.keys():
                 raise ProtocolError(f"device {min(strangers)} sent shares but no keys")
             # A box that does not open is no reason to refuse, or one faulty dealer could take
@@ -109,18 +109,18 @@ class SumDevice:
             for peer in boxes:
                 peer_key = self._peer_mask_keys[peer]
                 masked += keys.pair_mask(agreement, self._id, self._mask_key, peer, peer_key)
-            return self._sign(Stage.MASK, wire.pack_vector(masked))
+            return self._sign(SumStage.MASK, wire.pack_vector(masked))
 
     def unmask(self, request: bytes) -> bytes:
         """Reveal a share of each survivor's seed and of each dropout's mask key."""
-        with self._turns.take(Stage.UNMASK):
+        with self._turns.take(SumStage.UNMASK):
             survivors = self._survivors_in_circle(request)
             revealed: list[bytes | None] = []
             for member in self._circle:
                 both = self._held_shares.get(member)
                 part = slice(SECRET_BYTES) if member in survivors else slice(SECRET_BYTES, None)
                 revealed.append(None if both is None else both[part])
-            return self._sign(Stage.UNMASK, wire.pack_slots(revealed, SECRET_BYTES))
+            return self._sign(SumStage.UNMASK, wire.pack_slots(revealed, SECRET_BYTES))
 
     def _deal(self) -> wire.Dealing:
         agreement = self._agreement
@@ -139,7 +139,7 @@ class SumDevice:
 
     def _survivors_in_circle(self, request: bytes) -> set[int]:
         agreement, cohort = self._agreement, self._agreement.cohort
-        body = wire.open_request(agreement, Stage.UNMASK, request)
+        body = wire.open_request(agreement, SumStage.UNMASK, request)
         survived = wire.unpack_bitmap(body, cohort.size)
         if (count := np.count_nonzero(survived)) < cohort.fewest_survivors:
             raise ProtocolError(
@@ -154,7 +154,7 @@ class SumDevice:
         self._require_neighbours(len(survivors) - 1, "survived")
         return survivors
 
-    def _by_neighbour(self, stage: Stage, request: bytes, width: int) -> dict[int, bytes]:
+    def _by_neighbour(self, stage: SumStage, request: bytes, width: int) -> dict[int, bytes]:
         body = wire.open_request(self._agreement, stage, request)
         slots = zip(self._circle, wire.unpack_slots(body, len(self._circle), width), strict=True)
         filled = {member: field for member, field in slots if field is not None}
@@ -169,5 +169,5 @@ class SumDevice:
         if count < needed:
             raise ProtocolError(f"only {count} neighbours {did}, and {needed} are needed")
 
-    def _sign(self, stage: Stage, body: bytes) -> bytes:
+    def _sign(self, stage: SumStage, body: bytes) -> bytes:
         return wire.sign_reply(self._agreement, stage, self._id, self._identity, body)

@@ -9,7 +9,7 @@ from trodden.errors import ProtocolError
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import keys, shamir, wire
-from trodden.privacy.secure_sum.stages import Stage, StageOrder
+from trodden.privacy.secure_sum.stages import StageOrder, SumStage
 from trodden.privacy.secure_sum.terms import Terms, agree
 
 
@@ -43,41 +43,48 @@ class SumServer:
 
     def collect_keys(self, replies: Mapping[int, bytes]) -> dict[int, bytes]:
         """Take the replies of `advertise`, and return the requests for `share`."""
-        with self._turns.take(Stage.ADVERTISE):
+        with self._turns.take(SumStage.ADVERTISE):
             asked = self._agreement.places
-            self._adverts = dict(self._accept(Stage.ADVERTISE, replies, asked, self._read_advert))
+            self._adverts = dict(
+                self._accept(SumStage.ADVERTISE, replies, asked, self._read_advert)
+            )
             self._require_devices(len(self._adverts), "sent keys")
             return self._relay(
-                Stage.SHARE, self._adverts, wire.SIGNED_ADVERT_BYTES, lambda peer, _: replies[peer]
+                SumStage.SHARE,
+                self._adverts,
+                wire.SIGNED_ADVERT_BYTES,
+                lambda peer, _: replies[peer],
             )
 
     def collect_shares(self, replies: Mapping[int, bytes]) -> dict[int, bytes]:
         """Take the replies of `share`, and return the requests for `mask`."""
-        with self._turns.take(Stage.SHARE):
+        with self._turns.take(SumStage.SHARE):
             asked = self._adverts
-            self._dealings = dict(self._accept(Stage.SHARE, replies, asked, self._read_dealing))
+            self._dealings = dict(self._accept(SumStage.SHARE, replies, asked, self._read_dealing))
             self._require_devices(len(self._dealings), "sent shares")
-            return self._relay(Stage.MASK, self._dealings, wire.BOX_BYTES, self._box)
+            return self._relay(SumStage.MASK, self._dealings, wire.BOX_BYTES, self._box)
 
     def collect_masked(self, replies: Mapping[int, bytes]) -> dict[int, bytes]:
         """Take the replies of `mask`, and return the requests for `unmask`."""
-        with self._turns.take(Stage.MASK):
+        with self._turns.take(SumStage.MASK):
             agreement = self._agreement
             senders = set()
             for sender, vector in self._accept(
-                Stage.MASK, replies, self._dealings, self._read_vector
+                SumStage.MASK, replies, self._dealings, self._read_vector
             ):
                 self._total += vector
                 senders.add(sender)
             self._require_devices(len(senders), "sent vectors")
             self._survivors = frozenset(senders)
             bitmap = wire.pack_bitmap([member in senders for member in agreement.terms.ring])
-            return dict.fromkeys(senders, wire.pack_request(agreement, Stage.UNMASK, bitmap))
+            return dict.fromkeys(senders, wire.pack_request(agreement, SumStage.UNMASK, bitmap))
 
     def collect_unmasking(self, replies: Mapping[int, bytes]) -> NDArray[np.uint64]:
         """Take the replies of `unmask`, and return the sum of the survivors' vectors."""
-        with self._turns.take(Stage.UNMASK):
-            revealed = dict(self._accept(Stage.UNMASK, replies, self._survivors, self._read_shares))
+        with self._turns.take(SumStage.UNMASK):
+            revealed = dict(
+                self._accept(SumStage.UNMASK, replies, self._survivors, self._read_shares)
+            )
             for dealer, dealing in self._dealings.items():
                 if dealer in self._survivors:
                     seed = self._recover(dealer, dealing.seed_share_commitments, revealed)
@@ -89,7 +96,7 @@ class SumServer:
 
     def _accept[Content](
         self,
-        stage: Stage,
+        stage: SumStage,
         replies: Mapping[int, bytes],
         asked: Collection[int],
         read: Callable[[int, bytes], Content],
@@ -127,7 +134,7 @@ class SumServer:
 
     def _relay(
         self,
-        stage: Stage,
+        stage: SumStage,
         live: Collection[int],
         width: int,
         field: Callable[[int, int], bytes | None],

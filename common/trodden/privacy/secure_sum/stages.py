@@ -7,7 +7,7 @@ from enum import IntEnum
 from trodden.errors import ProtocolError
 
 
-class Stage(IntEnum):
+class SumStage(IntEnum):
     ADVERTISE = 1
     SHARE = 2
     MASK = 3
@@ -21,10 +21,10 @@ class StageOrder:
     """Allows a stage only after the one before it has ended without an error."""
 
     def __init__(self) -> None:
-        self._due: int | None = Stage.ADVERTISE
+        self._due: int | None = SumStage.ADVERTISE
 
     @contextmanager
-    def take(self, stage: Stage) -> Iterator[None]:
+    def take(self, stage: SumStage) -> Iterator[None]:
         due, self._due = self._due, None
         if due is None:
             raise ProtocolError(f"the {stage} stage is refused: an earlier error ended the round")

@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from trodden.errors import ProtocolError
 from trodden.privacy.secure_sum.keys import COMMITMENT_BYTES, TAG_BYTES
 from trodden.privacy.secure_sum.shamir import SECRET_BYTES
-from trodden.privacy.secure_sum.stages import Stage
+from trodden.privacy.secure_sum.stages import SumStage
 from trodden.privacy.secure_sum.terms import Agreement
 from trodden.privacy.stream import KEY_BYTES
 
@@ -75,11 +75,11 @@ class Dealing(NamedTuple):
         return cls(of_seed, of_shares[:count], of_shares[count:], boxes)
 
 
-def pack_request(agreement: Agreement, stage: Stage, body: bytes) -> bytes:
+def pack_request(agreement: Agreement, stage: SumStage, body: bytes) -> bytes:
     return bytes([stage]) + agreement.digest + body
 
 
-def open_request(agreement: Agreement, stage: Stage, request: bytes) -> bytes:
+def open_request(agreement: Agreement, stage: SumStage, request: bytes) -> bytes:
     header = pack_request(agreement, stage, b"")
     if not request.startswith(header):
         raise ProtocolError(f"this is not a request to {stage} under this round's plan")
@@ -87,12 +87,12 @@ def open_request(agreement: Agreement, stage: Stage, request: bytes) -> bytes:
 
 
 def sign_reply(
-    agreement: Agreement, stage: Stage, sender: int, identity: Ed25519PrivateKey, body: bytes
+    agreement: Agreement, stage: SumStage, sender: int, identity: Ed25519PrivateKey, body: bytes
 ) -> bytes:
     return body + identity.sign(_statement(agreement, stage, sender, body))
 
 
-def open_reply(agreement: Agreement, stage: Stage, sender: int, reply: bytes) -> bytes:
+def open_reply(agreement: Agreement, stage: SumStage, sender: int, reply: bytes) -> bytes:
     body, signature = reply[:-SIGNATURE_BYTES], reply[-SIGNATURE_BYTES:]
     try:
         agreement.roster.keys[sender].verify(signature, _statement(agreement, stage, sender, body))
@@ -137,7 +137,7 @@ def unpack_bitmap(body: bytes, count: int) -> NDArray[np.bool_]:
     return bits[:count]
 
 
-def _statement(agreement: Agreement, stage: Stage, sender: int, body: bytes) -> bytes:
+def _statement(agreement: Agreement, stage: SumStage, sender: int, body: bytes) -> bytes:
     """What is signed. The label keeps it apart from all else that a device's key may sign."""
     origin = agreement.digest + struct.pack("<BQ", stage, sender)
     return b"trodden secure sum reply\n" + origin + hashlib.sha256(body).digest()

@@ -20,6 +20,11 @@ _YES_OR_NO = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 _log = logging.getLogger(__name__)
 
 
+def high_value(values: Floats) -> float:
+    """What a user's numbers are divided by."""
+    return float(np.quantile(np.abs(values[values != 0]), 0.95)) if values.any() else 1.0
+
+
 class WayColumns:
     """A table with a row for each OSM way. An empty cell, or a way with no row, counts as 0."""
 
@@ -54,7 +59,7 @@ class WayColumns:
         """Numbers are scaled so that a high one is 1. Text gives a feature for each value."""
         values = self._frame[name].dropna()
         if pd.api.types.is_float_dtype(values):
-            high = float(values[values != 0].abs().quantile(0.95)) if values.any() else 1.0
+            high = high_value(values.to_numpy())
             return {
                 f"own.{name}": EdgeFeature(label=f"ways with more {name}", column=name, over=high)
             }

@@ -16,17 +16,15 @@ import osmium
 
 from trodden.errors import InputError
 from trodden.io.outputs import Output
-from trodden.roads.boxes import EXTRACTS, ORDER, Box, parse_box
-from trodden.roads.osm.writer import osm_writer
+from trodden.roads.boxes import EXTRACTS, ORDER, Box
+from trodden.roads.osm.writer import FETCHED, SUFFIXES, osm_writer
 
-SUFFIXES = ".osm.pbf", ".osm", ".osm.gz", ".osm.bz2"
 MOST_BYTES = 2 << 30
 MOST_SECONDS = 3600
 QUERY_SECONDS = 600
 # A server is silent while it queues a query and works on it.
 SILENCE_SECONDS = QUERY_SECONDS + 60.0
 _CONNECT_SECONDS = 20.0
-_FETCHED = "trodden map fetch --bbox "
 _SMALLER = f"Try a smaller box, or {EXTRACTS}."
 _ADDRESS = "Give the address of an Overpass API, which usually ends in /api/interpreter."
 _REFUSALS = {
@@ -209,18 +207,9 @@ class _Reply:
 def _convert(raw: Path, file: BinaryIO, name: str, box: Box, host: str) -> None:
     """Plain XML is rewritten too, which shows that it can be read as a map."""
     try:
-        with osmium.io.Reader(raw) as reader, osm_writer(file, name, f"{_FETCHED}{box}") as writer:
+        with osmium.io.Reader(raw) as reader, osm_writer(file, name, f"{FETCHED}{box}") as writer:
             osmium.apply(reader, writer)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(
             f"The reply from {host} cannot be saved as a map ({_printable(str(error))})."
         ) from error
-
-
-def fetched_box(map_file: Path) -> Box | None:
-    """The box that `fetch_map` was given, if it wrote the file."""
-    if not map_file.name.endswith(SUFFIXES):
-        return None
-    with osmium.io.Reader(map_file, osmium.osm.NOTHING) as reader:
-        maker = reader.header().get("generator")
-    return parse_box(maker.removeprefix(_FETCHED)) if maker.startswith(_FETCHED) else None

@@ -1,12 +1,18 @@
-"""Write OSM data to an open file, and outlive a disk that fills up meanwhile."""
+"""Write OSM data, even as a disk fills up, and read back what the header says of its origin."""
 
 import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 import osmium
+
+from trodden.roads.boxes import Box, parse_box
+
+SUFFIXES = ".osm.pbf", ".osm", ".osm.gz", ".osm.bz2"
+FETCHED = "trodden map fetch --bbox "
 
 
 @contextmanager
@@ -31,3 +37,12 @@ def osm_writer(
         for _ in range(2):
             os.write(file.fileno(), bytes(1 << 16))
         raise
+
+
+def fetched_box(map_file: Path) -> Box | None:
+    """The box that `map fetch` was given, if it wrote the file."""
+    if not map_file.name.endswith(SUFFIXES):
+        return None
+    with osmium.io.Reader(map_file, osmium.osm.NOTHING) as reader:
+        maker = reader.header().get("generator")
+    return parse_box(maker.removeprefix(FETCHED)) if maker.startswith(FETCHED) else None

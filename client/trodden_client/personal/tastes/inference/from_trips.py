@@ -50,14 +50,14 @@ class _Group(NamedTuple):
 
     choices: ChoiceSets
     scores: Floats
-    personal_model: PersonalCostModel
+    context: int
 
 
 class TripLearner:
     """Learns any number of people's tastes under one run."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._traits, self._tilt = run, Traits.of(run.model), PersonalCostModel.of(run)
+        self._run, self._traits, self._personal = run, Traits.of(run.model), PersonalCostModel(run)
         self._prior = np.diag(self._traits.spread**-2)
         perturbing = _METHOD.perturbations, _METHOD.perturbation_spread, np.random.default_rng(0)
         self._routers = perturbed_routers(run.map, run.costs, *perturbing)
@@ -81,7 +81,7 @@ class TripLearner:
         roads, every, scores = self._run.map.roads, np.arange(trips.size), []
         for held in np.array_split(every, _FOLDS):
             change = self._likeliest(trips.take(np.delete(every, held)))[0] @ self._traits.basis
-            costs = (self._tilt.under(share * change) for share in _SHARES[1:])
+            costs = (self._personal.under(share * change) for share in _SHARES[1:])
             routers, unseen = [self._routers[0], *self._run.map.routers(costs)], trips.take(held)
             mirror, ends = MirrorScorer(roads, unseen), unseen.ends(roads)
             scores.append([mirror.scores(each.between(*ends), held - held[0]) for each in routers])
@@ -93,48 +93,46 @@ class TripLearner:
         run, basis = self._run, self._traits.basis
         context = run.model.contexts.number(trips.start_s, np.zeros(trips.size, np.int64))
         mirror, ends = MirrorScorer(run.map.roads, trips), trips.ends(run.map.roads)
-        offers = [router.between(*ends) for router in self._routers]
+        alternatives = [router.between(*ends) for router in self._routers]
         weight = 1 / (1 / TRUST + trips.size / MOST_OBSERVATIONS)
         taste, router = np.zeros(len(basis)), self._routers[0]
         for outer_loop in range(_OUTER_LOOPS):
             if outer_loop:
-                router = run.map.router(self._tilt.under(taste @ basis))
-                offers.append(router.between(*ends))
-            offers += through_fixes(router, mirror, ends, _VIAS, outer_loop)
-            groups = self._groups(offers, mirror, context)
+                router = run.map.router(self._personal.under(taste @ basis))
+                alternatives.append(router.between(*ends))
+            alternatives += through_fixes(router, mirror, ends, _VIAS, outer_loop)
+            groups = self._groups(alternatives, mirror, context)
             for _ in range(_STEPS):
-                gradient, fisher = (weight * part for part in self._slopes(groups, taste))
+                gradient, fisher = (weight * part for part in self._gradient(groups, taste))
                 step = np.linalg.solve(fisher + self._prior, gradient - self._prior @ taste)
                 taste = taste + step * _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
         return taste, fisher
 
-    def _groups(self, offers: list[Routes], mirror: MirrorScorer, context: Ints) -> list[_Group]:
-        (first, routes), scores = scored(offers, mirror)
+    def _groups(
+        self, alternatives: list[Routes], mirror: MirrorScorer, context: Ints
+    ) -> list[_Group]:
+        (first, routes), scores = scored(alternatives, mirror)
         counts, groups = np.diff(first), []
         for number in np.unique(context[counts > 0]).tolist():
             own = np.flatnonzero((context == number).repeat(counts))
             choices = ChoiceSets(Alternatives(offsets(counts[context == number]), routes.take(own)))
-            personal_model = PersonalCostModel.of(self._run, number).only(
-                choices.edges, choices.turns
-            )
-            groups.append(_Group(choices, scores[own], personal_model))
+            groups.append(_Group(choices, scores[own], number))
         return groups
 
-    def _slopes(self, groups: list[_Group], taste: Floats) -> tuple[Floats, Floats]:
+    def _gradient(self, groups: list[_Group], taste: Floats) -> tuple[Floats, Floats]:
         """The gradient of the log likelihood in the taste, and its Fisher information."""
         basis = self._traits.basis
         gradient, fisher = np.zeros(basis.shape[1]), np.zeros((basis.shape[1],) * 2)
-        for choices, scores, personal_model in groups:
-            costs, jacobians = (
-                personal_model.under(taste @ basis),
-                personal_model.jacobians(taste @ basis),
-            )
+        model = self._personal.model
+        for choices, scores, context in groups:
+            at = self._personal.weights(taste @ basis, context), choices.edges, choices.turns
+            costs, jacobians = model.linearise(*at).costs, model.jacobians(*at)
             in_route_costs = choices.gradient(choices.cost_s(costs), scores, TEMPERATURE, SHARPNESS)
-            gradient += np.concatenate(
-                list(map(np.matmul, choices.on_parts(in_route_costs), jacobians, strict=True))
+            gradient += sum(
+                map(np.matmul, choices.on_parts(in_route_costs), jacobians, strict=True)
             )
             deviations = zip(choices.deviations(costs, TEMPERATURE), jacobians, strict=True)
-            spread = np.hstack([on_parts @ jacobian for on_parts, jacobian in deviations])
+            spread = np.add(*(on_parts @ jacobian for on_parts, jacobian in deviations))
             fisher += len(choices) * spread.T @ spread
         return SHARPNESS * basis @ gradient, basis @ fisher @ basis.T / TEMPERATURE**2
 
