@@ -1,7 +1,9 @@
 """Run the named benchmarks, or all of them, each in a process of its own."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from benchmarks.figures import ROOT
@@ -96,9 +98,10 @@ def main(names):
     scripts = dict.fromkeys(script_of[name] for name in names) or BENCHMARKS
     files = Path(__file__).parent.rglob("*.py")
     module = {file.stem: ".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files}
-    codes = [
-        subprocess.call([sys.executable, "-m", module[script]], cwd=ROOT) for script in scripts
-    ]
+    # Runs on public data stay out of the user's own account of privacy.
+    with tempfile.TemporaryDirectory() as account:
+        os.environ["TRODDEN_DATA"] = account
+        codes = [subprocess.call([sys.executable, "-m", module[s]], cwd=ROOT) for s in scripts]
     sys.exit(any(codes))
 
 

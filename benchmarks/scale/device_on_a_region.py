@@ -34,7 +34,7 @@ def broadcasts(compiled, **settings):
 
 def use(worker):
     """The worker's CPU seconds so far, and its peak MB since the last call."""
-    process = Path(f"/proc/{worker._worker[0].pid}")
+    process = Path(f"/proc/{worker._process[0].pid}")
     ticks = (process / "stat").read_text().split()[13:15]
     peak_kb = int((process / "status").read_text().partition("VmHWM:")[2].split()[0])
     (process / "clear_refs").write_text("5")

@@ -14,8 +14,8 @@ PROCESSES = 4
 
 def main(count=1000):
     from trodden.config import Config
+    from trodden.privacy.random_stream import RandomStream
     from trodden.privacy.schedule import plan_schedule
-    from trodden.privacy.stream import RandomStream
     from trodden_server.federated.accounts import Accounts
     from trodden_server.federated.aggregation import Enrolment
     from trodden_server.federated.rounds import PrivateRounds, RoundTimeouts

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from benchmarks import figures
 from trodden.privacy.cohort import Cohort
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.roster import open_roster, sign_roster
 from trodden.privacy.secure_sum import SumDevice, SumServer, draw_terms
 from trodden.privacy.secure_sum.bounds import degree_and_threshold
-from trodden.privacy.stream import RandomStream
 
 # isort: split
 # Flower comes after trodden, which turns off its telemetry.

@@ -21,9 +21,9 @@ from trodden.errors import ProtocolError
 from trodden.federated.messages import Plan, read_plan, round_digest
 from trodden.privacy.cohort import SMALLEST_COHORT, allowance
 from trodden.privacy.mechanism import Trust, add_noise, clip_to_integers
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.roster import Roster, open_roster
 from trodden.privacy.secure_sum import SumDevice
-from trodden.privacy.stream import RandomStream
 from trodden_client.ledger import Ledger
 
 _log = logging.getLogger(__name__)

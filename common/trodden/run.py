@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
-from pydantic_core import to_json
 
 from trodden.config import Config
 from trodden.errors import InputError, expect
@@ -108,8 +107,9 @@ class Run:
 
     @property
     def digest(self) -> str:
-        """Names what was released."""
-        return hashlib.sha256(to_json([self.model, self.rounds])).hexdigest()[:16]
+        """Names what was released. A field that a later release adds does not change it."""
+        parts = (part.model_dump_json(exclude_defaults=True) for part in (self.model, *self.rounds))
+        return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
     @property
     def costs(self) -> Costs:

@@ -22,6 +22,10 @@ Tracks = str | Path | pd.DataFrame | Mapping[str, Fixes]
 _FIXES_AT_ONCE = 50_000
 
 
+class SimulatedPeople(dict[str, Fixes]):
+    """They have no privacy to spend, so no account is kept of them."""
+
+
 def on_all_cores[In, Out](work: Callable[[In], Out], items: Iterable[In]) -> list[Out]:
     """`map` on threads, for work that is mostly in kernels."""
     with ThreadPoolExecutor(usable_cores()) as pool:

@@ -54,7 +54,8 @@ class Result:
     @property
     def weights(self) -> pd.DataFrame:
         """A row for each round: the features' weights after it."""
-        return pd.DataFrame([model.weights for model in self.run.history]).rename_axis("round")
+        table = pd.DataFrame([model.weights for model in self.run.history]).rename_axis("round")
+        return table.filter(like="turn.") if self.run.model.module_state else table
 
     @property
     def total(self) -> Totals | None:

@@ -55,10 +55,10 @@ class Simulation(SimulatedJob[Run, Trips]):
             if own.cost_model:
                 length = update_layout(len(own.cost_model.start), 0).length
                 job = replace(job, length=lambda profile, public_inputs: length)
-            # A checkpoint could not tell that a user's code had changed.
-            self._resumes = False
         tasks = partial(route_tasks, module=cost_model)
-        super().__init__(job, tasks, roads, tracks, config, cache, trips_of)
+        super().__init__(
+            job, tasks, roads, tracks, config, cache, trips_of, runs_own_code=job is not JOB
+        )
 
     def train(
         self,

@@ -340,7 +340,7 @@ def test_a_run_with_contexts_from_another_routes_by_each_pairs_time(trodden):
     )
     assert "Inherited" in trodden("budget report b").out
     # These people have no taste of the hour or the weather, so the run is given some.
-    run, tastes = Run.open("b"), {"peak": {"turn.left": 1.0}, "rain": {"edge.lit": 0.5}}
+    run, tastes = Run.open("b"), {"peak": {"turn.junction": 1.0}, "rain": {"edge.named": 0.5}}
     model = run.model.model_copy(update={"context_weights": tastes})
     replace(run, model=model, costs_by_context=model.costs_on(run.map)).save("b")
     Path("pairs.csv").write_text(

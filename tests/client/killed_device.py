@@ -14,9 +14,9 @@ from support.secure_sum_rounds import identity
 from support.vector_rounds import Fixed, text
 from trodden.federated.messages import read_plan, round_digest
 from trodden.privacy.cohort import Cohort
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.roster import open_roster, sign_roster
 from trodden.privacy.secure_sum import SumServer, draw_terms
-from trodden.privacy.stream import RandomStream
 from trodden_client.device import Device, Identity
 from trodden_client.ledger import Ledger, begin_ledger, ledgers_in_memory
 

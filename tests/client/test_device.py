@@ -12,9 +12,9 @@ from trodden.errors import ProtocolError
 from trodden.federated import messages
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.mechanism import CLIP
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.roster import sign_roster
 from trodden.privacy.secure_sum import draw_terms
-from trodden.privacy.stream import RandomStream
 from trodden_client.device import Device, Identity, Limits, Shortcuts
 from trodden_client.ledger import Ledger, ledgers_in_memory
 

@@ -9,7 +9,7 @@ from scipy import stats
 from trodden.privacy import noise
 from trodden.privacy.mechanism import CLIP, add_noise, clip_to_integers, decode_sum, round_rho
 from trodden.privacy.noise import LARGEST_SCALE, discrete_gaussian
-from trodden.privacy.stream import RandomStream
+from trodden.privacy.random_stream import RandomStream
 
 
 @settings(max_examples=500)

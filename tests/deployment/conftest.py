@@ -1,7 +1,7 @@
 import pytest
 
+from trodden_client.irl.deployed import warm_up
 from trodden_client.irl.router_cache import RouterCache
-from trodden_client.transport.own_tracks import warm_up
 
 
 @pytest.fixture(scope="session", autouse=True)

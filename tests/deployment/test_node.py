@@ -144,7 +144,7 @@ def test_reply_time_does_not_depend_on_how_many_trips_a_device_has(asker, town):
     with ExitStack() as stack:
         nodes = [stack.enter_context(running(home)) for home in homes]
         wait_for(lambda: len(asker.grid.get_node_ids()) == 3 and asker.has_signal(homes[1]))
-        os.kill(nodes[2]._task._worker[0].pid, signal.SIGSTOP)
+        os.kill(nodes[2]._worker._process[0].pid, signal.SIGSTOP)
         seconds = np.empty((5, 3))
         for trial, which in np.ndindex(seconds.shape):
             began = time.monotonic()
@@ -189,7 +189,7 @@ def test_a_worker_is_held_to_its_memory_and_its_time(asker):
     home = new_device(asker.server, "a", longest_update_s=1, memory_mb=3000, **GENEROUS)
     with running(home) as node:
         asker.ask(home)
-        worker = node._task._worker[0].pid
+        worker = node._worker._process[0].pid
         with open(f"/proc/{worker}/limits") as limits:  # noqa: PTH123
             assert next(line for line in limits if "data size" in line).split()[3] == str(
                 3000 * 2**20
@@ -205,10 +205,10 @@ def test_a_control_used_during_the_wait_turns_the_vector_into_noise(asker, town,
     computed = threading.Event()
     with running(home) as node:
         wait_for(lambda: asker.has_signal(home))
-        update = node._task.update
+        compute = node._worker.compute
 
-        def update_then_withdraw(parameters):
-            vector = update(parameters)
+        def update_then_withdraw(task, parameters):
+            vector = compute(task, parameters)
             if control == "exclude":
                 home.exclude(Exclusions(places=(Place(lat=0, lon=0),)))
             else:
@@ -217,7 +217,7 @@ def test_a_control_used_during_the_wait_turns_the_vector_into_noise(asker, town,
             computed.set()
             return vector
 
-        node._task.update, node._let_go = update_then_withdraw, node._task.stop
+        node._worker.compute, node._let_go = update_then_withdraw, node._worker.stop
         (vector,) = fields_of(asker.ask(home, reply_after_s=2), "reply")
         assert computed.is_set()
         assert np.linalg.norm(decode_sum(np.frombuffer(vector, "<u8"))) < 0.1

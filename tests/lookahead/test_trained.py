@@ -14,7 +14,7 @@ from trodden.errors import InputError
 from trodden.lookahead.model import LookaheadModel
 from trodden_client.personal.lookahead import tables
 from trodden_client.personal.lookahead.stream import LookaheadStream
-from trodden_server.lookahead import app
+from trodden_server.lookahead import job
 from trodden_sim import Travellers, simulate_tracks
 from trodden_sim.lookahead import LookaheadSimulation, evaluate_lookahead
 from trodden_sim.synthetic.travellers import simulate_people
@@ -106,7 +106,7 @@ def test_a_private_run_is_the_same_when_it_is_interrupted(town, tmp_path, monkey
         tmp_path / "m",
     )
 
-    step = app.LookaheadLearning.step
+    step = job.LookaheadLearning.step
 
     def step_and_stop(learning, mean):
         step(learning, mean)
@@ -115,10 +115,10 @@ def test_a_private_run_is_the_same_when_it_is_interrupted(town, tmp_path, monkey
     with short_pretraining(steps=20):
         whole = training.train().model
         with monkeypatch.context() as patched:
-            patched.setattr(app.LookaheadLearning, "step", step_and_stop)
+            patched.setattr(job.LookaheadLearning, "step", step_and_stop)
             with pytest.raises(KeyboardInterrupt):
                 training.train(out=out)
-    monkeypatch.delattr(app, "pretrain")
+    monkeypatch.delattr(job, "pretrain")
     training.train(out=out)
     resumed = LookaheadModel.open(out)
     assert (resumed.rounds, resumed.privacy) == (whole.rounds, whole.privacy)

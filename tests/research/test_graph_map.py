@@ -10,7 +10,9 @@ from support.chosen_runs import run_on
 from trodden.errors import InputError
 from trodden.irl.costs import Costs
 from trodden_client.irl.mirror_score import MirrorScorer
+from trodden_client.tracks.people import read_people
 from trodden_sim import Config, GraphMap
+from trodden_sim.account import marks_of
 from trodden_sim.population import read_trips
 
 KINDS = nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph
@@ -60,6 +62,13 @@ def test_the_track_of_a_route_mirrors_that_route():
     router = own.map.router(Costs(run.costs.edge_s, 0 * run.costs.turn_s))
     found = router.between(*trips.ends(own.map.roads))
     assert MirrorScorer(own.map.roads, trips).scores(found, np.arange(2)).min() > 0.95
+
+
+def test_people_who_take_the_same_route_are_not_taken_for_one():
+    own = GraphMap(graph := lattice(nx.Graph))
+    tracks = own.tracks(dict.fromkeys(range(30), (nx.shortest_path(graph, "0-0", "5-5"),)))
+    marks = np.concatenate(marks_of(read_people(tracks)))
+    assert len(set(marks)) == len(marks)
 
 
 @pytest.mark.parametrize(

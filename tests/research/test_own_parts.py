@@ -10,9 +10,10 @@ import torch
 
 from trodden.errors import InputError
 from trodden.irl.costs import Costs, starting_costs
-from trodden.irl.torch_cost_model import TorchCostModel
+from trodden.irl.torch_cost_model import TorchCostModel, restored
 from trodden.maps import open_map
 from trodden.run import Run
+from trodden_client.tracks.people import read_people
 from trodden_sim import (
     Config,
     FedAdam,
@@ -47,7 +48,7 @@ def test_a_module_is_trained_privately_stored_as_json_and_routed(
     )
     assert result.run.privacy.private
     assert len(repr(result)) < 300
-    assert "<svg" in result._repr_html_()
+    assert "Gain in mirror score" in result._repr_html_()
     assert torch.equal(module[0].weight, before[0].weight)
 
     state = json.loads((out / "model.json").read_text())["module_state"]
@@ -78,6 +79,18 @@ def test_a_modules_gradient_is_that_of_its_costs(town):
     for step in rng.normal(0, 1e-2, (3, len(gradient))):
         change = (total(model.start + step) - total(model.start - step)) / 2
         assert change == pytest.approx(gradient @ step, rel=0.01)
+
+
+def test_shared_parameters_are_restored_and_frozen_ones_are_not_trained(town):
+    module = network(town)
+    module.again, module[2].bias.requires_grad = torch.nn.Identity(), False
+    module.again.head = module[0]
+    model = TorchCostModel(town.roads, module)
+    weights = model.start + 0.1
+    again = TorchCostModel(town.roads, restored(module, state := model.state(weights)))
+    edges = len(weights) - len(town.roads.profile.turn_features)
+    assert again.start[:edges] == pytest.approx(weights[:edges], abs=1e-6)
+    assert state["2.bias"] == module[2].bias.tolist()
 
 
 def test_the_baselines_step_as_torchs_optimisers_do():
@@ -113,8 +126,10 @@ def test_an_own_task_is_clipped_noised_and_charged(town, tracks):
     assert result.weights[0] == pytest.approx(1, abs=6 * task.noise)
     assert result.weights[1:].std() == pytest.approx(task.noise, rel=0.2)
     assert result.privacy.epsilon == pytest.approx(4, rel=0.02)
-    again = simulate_task(task, town, tracks, Config(epsilon=4, rounds=2))
-    assert again.total.by_tracks.epsilon > 5
+    with pytest.raises(InputError):
+        simulate_task(Wrong(), town, tracks, Config(epsilon=4, rounds=2))
+    again = simulate_task(task, town, read_people(tracks), Config(epsilon=4, rounds=2))
+    assert again.total.by_tracks.runs == 3
 
 
 def test_the_manual_runs_and_its_sweep_has_a_row_for_each_run(tmp_path, monkeypatch):

@@ -46,8 +46,8 @@ def cluster_of_two():
 def before_each_exchange(act):
     """`act` is given the messages, and a way to send them that gives their replies."""
     send = RayGrid.send_and_receive
-    RayGrid.send_and_receive = lambda grid, messages, timeout: act(
-        messages, lambda these: list(send(grid, these))
+    RayGrid.send_and_receive = lambda grid, messages, timeout: (
+        messages and act(messages, lambda these: list(send(grid, these)))
     )
 
 

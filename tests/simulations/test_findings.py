@@ -1,6 +1,7 @@
 """Chance is neither learned from nor reported."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from trodden.irl.costs import starting_costs
 from trodden.maps import open_map
 from trodden.planner import Planner
 from trodden.route_task import vector_length
-from trodden_cli.training.summary import print_run
+from trodden_cli.training.summary import report_training
 from trodden_server.federated.rounds import Mean
 from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_server.irl.result import Learned
@@ -44,7 +45,7 @@ def test_sums_of_noise_alone_give_no_finding(village_file, capsys, devices, nois
             noise=learned.noise,
             chance=learned.chance,
         )
-        print_run(run)
+        report_training(run, Path("run"), None, None, as_json=False)
         printed, page = capsys.readouterr().out, report_page(run)
         assert (NOTHING_LEARNED in printed, NOTHING_LEARNED in page) == (True, True)
         assert "feel" not in printed

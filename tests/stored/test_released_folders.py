@@ -46,6 +46,7 @@ def test_runs_keep_their_guarantee_and_their_details_when_saved_again(in_process
     assert run.model.streets
     assert run.privacy.headline.startswith("Private at epsilon 8,")
     assert Run.open("exact-run").privacy.headline.startswith("NOT PRIVATE")
+    assert run.digest == "ee176d997197fe20"  # The account of simulations knows a run by it.
     run.save("again")
     again = Run.open("again")
     assert (again.model, again.rounds, again.privacy) == (run.model, run.rounds, run.privacy)

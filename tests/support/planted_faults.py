@@ -6,7 +6,7 @@ import numpy as np
 
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.mechanism import CLIP, add_noise
-from trodden.privacy.stream import RandomStream
+from trodden.privacy.random_stream import RandomStream
 from trodden_client import device
 
 

@@ -6,11 +6,11 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from trodden.privacy.cohort import Cohort
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import SumDevice, SumServer, draw_terms, wire
 from trodden.privacy.secure_sum.stages import SumStage
 from trodden.privacy.secure_sum.terms import agree
-from trodden.privacy.stream import RandomStream
 
 
 @cache

@@ -47,7 +47,7 @@ class _OwnAnswers(NamedTuple):
 
 def on_device(home: DeviceHome, public: Map) -> Callable[[OwnData], RouteGradient]:
     """This sees no track."""
-    _warm_up(public_routers := RouterCache(public))
+    warm_up(public_routers := RouterCache(public))
     answers = _OwnAnswers(home, public.roads.profile)
 
     def task(own: OwnData) -> RouteGradient:
@@ -57,7 +57,7 @@ def on_device(home: DeviceHome, public: Map) -> Callable[[OwnData], RouteGradien
     return task
 
 
-def _warm_up(router_cache: RouterCache) -> None:
+def warm_up(router_cache: RouterCache) -> None:
     """Run the task once on a made-up trip, so that no round waits for the kernels to load."""
     roads = router_cache.map.roads
     origins, destinations = random_pairs(roads, 8, np.random.default_rng(0))

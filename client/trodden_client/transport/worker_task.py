@@ -40,7 +40,7 @@ class Worker:
         self._home, self.profile = home, load_profile(home.settings.mode)
         self._busy, self._lifetime = threading.Lock(), threading.RLock()
         self._offer: MapManifest | None = None
-        self._worker: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._process: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     @property
     def is_started(self) -> bool:
@@ -85,7 +85,7 @@ class Worker:
         return np.frombuffer(vector, "<f8")
 
     def _ask(self, request: bytes) -> bytes:
-        if (worker := self._worker) is None:
+        if (worker := self._process) is None:
             return b""
         connection = worker[1]
         overrun = threading.Timer(self._home.settings.longest_update_s, worker[0].kill)
@@ -104,14 +104,14 @@ class Worker:
     def _replace(self, worker: tuple[subprocess.Popen[bytes], Connection]) -> None:
         """Start another behind the scenes. Going offline for it would tell of the failure."""
         with self._lifetime:
-            if self._worker is not worker or (offer := self._offer) is None:
+            if self._process is not worker or (offer := self._offer) is None:
                 return
             connection = self._spawn(offer)
         connection.recv_bytes()
 
     def _kill(self) -> threading.Thread:
         """Gives the thread that waits for its end, which takes longer the more tracks it held."""
-        worker, self._worker = self._worker, None
+        worker, self._process = self._process, None
         if worker:
             worker[0].kill()
         reaper = threading.Thread(target=lambda: worker and worker[0].wait())
@@ -139,7 +139,7 @@ class Worker:
                 # Ctrl-C must not reach it. In a session of its own its priority would not count.
                 process_group=0,
             )
-            self._worker, self._offer = (process, ours), offer
+            self._process, self._offer = (process, ours), offer
         # From a thread, since a long one fills the pipe until the worker has started.
         threading.Thread(target=_hand_over, args=(ours, offer), daemon=True).start()
         return ours

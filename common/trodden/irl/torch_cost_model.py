@@ -34,7 +34,8 @@ class TorchCostModel:
     def __init__(self, roads: Roads, module: torch.nn.Module) -> None:
         expect(module, torch.nn.Module, "cost_model", "a torch module")
         self._module = copy.deepcopy(module).float().cpu().eval()
-        self._shapes = {name: each.shape for name, each in self._module.named_parameters()}
+        trained = _trained(self._module)
+        self._shapes = {name: each.shape for name, each in trained.items()}
         self._size = sum(shape.numel() for shape in self._shapes.values())
         if not 0 < self._size <= MOST_PARAMETERS:
             raise InputError(
@@ -42,7 +43,7 @@ class TorchCostModel:
             )
         self._of_turns, self._copies = LogLinearCostModel(roads), threading.local()
         self._features = roads.edges.features.astype(np.float32, copy=False)
-        parameters = torch.nn.utils.parameters_to_vector(self._module.parameters()).detach()
+        parameters = torch.nn.utils.parameters_to_vector(trained.values()).detach()
         self.start: Floats = np.append(parameters, np.zeros(len(roads.profile.turn_features)))
         try:
             self._factors(parameters, torch.zeros(2, self._features.shape[1]))
@@ -54,8 +55,10 @@ class TorchCostModel:
 
     def state(self, weights: Floats) -> dict[str, Any]:
         """The module's `state_dict` under some weights, as nested lists."""
-        state = self._module.state_dict() | self._named(torch.tensor(weights[: self._size]))
-        return {name: value.tolist() for name, value in state.items()}
+        # Written into a copy, since a shared parameter has several names there.
+        module = copy.deepcopy(self._module)
+        torch.nn.utils.vector_to_parameters(self._leaf(weights), _trained(module).values())
+        return {name: value.tolist() for name, value in module.state_dict().items()}
 
     def log_linear_part(self, weights: Floats) -> Floats:
         """In the order of the profile, with zeros for the edges."""
@@ -108,6 +111,10 @@ class TorchCostModel:
         named = self._named(parameters)
         exponent: Tensor = torch.func.functional_call(self._copies.module, named, features)
         return exponent.reshape(len(features)).clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).exp()
+
+
+def _trained(module: torch.nn.Module) -> dict[str, Tensor]:
+    return {name: each for name, each in module.named_parameters() if each.requires_grad}
 
 
 def restored(module: torch.nn.Module, state: Mapping[str, Any]) -> torch.nn.Module:

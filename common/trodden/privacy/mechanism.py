@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from trodden.arrays import Floats
 from trodden.privacy.cohort import Cohort
 from trodden.privacy.noise import discrete_gaussian
-from trodden.privacy.stream import RandomStream
+from trodden.privacy.random_stream import RandomStream
 
 Trust = Literal["distributed", "local"]
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trodden.arrays import Ints, inner_kernel, kernel
-from trodden.privacy.stream import RandomStream
+from trodden.privacy.random_stream import RandomStream
 
 LARGEST_SCALE = 2**30
 _WORDS_PER_SAMPLE = 24

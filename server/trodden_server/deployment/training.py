@@ -19,10 +19,10 @@ from trodden.federated.fleet import MapManifest
 from trodden.federated.task import ROAD_COSTS, Task
 from trodden.io.files import new_folder, only_process, read_stored, write_private
 from trodden.io.run_folder import check_destination
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.report import Spend
 from trodden.privacy.schedule import delta_of, leak_chance_of, plan_schedule
 from trodden.privacy.shortfall import find_shortfall
-from trodden.privacy.stream import RandomStream
 from trodden.privacy.total import Total, total_of
 from trodden_server.app import Job, Training
 from trodden_server.deployment.home import ServerHome

@@ -20,9 +20,9 @@ from trodden.errors import ProtocolError
 from trodden.federated.messages import Plan
 from trodden.privacy.cohort import LARGEST_COHORT, SMALLEST_COHORT
 from trodden.privacy.mechanism import decode_sum, noise_on_mean
+from trodden.privacy.random_stream import KEY_BYTES, RandomStream
 from trodden.privacy.schedule import Schedule
 from trodden.privacy.secure_sum import RoundFailedError, Terms, draw_terms
-from trodden.privacy.stream import KEY_BYTES, RandomStream
 from trodden_server.federated.accounts import Accounts
 from trodden_server.federated.aggregation import Enrolment, Exchange, timeout_s
 

@@ -12,7 +12,7 @@ from trodden.irl.costs import Costs
 from trodden.irl.learned_model import Model
 from trodden.run import gain_of, last_third
 from trodden_server.irl.details import Parts
-from trodden_server.irl.margins import margins
+from trodden_server.irl.error_bars import margins
 from trodden_server.irl.optimiser import DRAWS
 from trodden_server.irl.outer_loop import OuterLoop
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from trodden.roads.layers.way_columns import LARGEST_VALUE, high_value
 from trodden.roads.network import end_points
 from trodden.roads.profile import MOST_EDGE_FEATURES, EdgeFeature, Profile, load_profile
 from trodden.roads.snapping import Snaps
-from trodden.roads.sphere import to_degrees
+from trodden.roads.sphere import displace, to_degrees
 from trodden.routing.routes import Routes
 from trodden.routing.timetable import Timetable
 from trodden.run import Run, as_run
@@ -32,7 +33,7 @@ type Graph = networkx.Graph[Any]
 type EdgeKey = tuple[Hashable, ...]  # As the graph names an edge: two nodes, and perhaps a key
 
 _NOT_FEATURES = {"length", "travel_time", "osmid", "id", "key", "from", "to", "reversed"}
-_SPACING_M = 20.0
+_SPACING_M, _OWN_OFFSET_M = 20.0, 3.0
 
 
 class GraphMap:
@@ -85,7 +86,7 @@ class GraphMap:
         self.map = replace(compiled, roads=roads)
 
     def tracks(self, routes: Mapping[Any, Iterable[Sequence[Hashable]]]) -> pd.DataFrame:
-        """Exact fixes along each person's routes, as `simulate` and `evaluate` take them."""
+        """Fixes along each person's routes, as `simulate` and `evaluate` take them."""
         expect(routes, Mapping, "routes", "a dictionary from each person to their routes")
         roads, user, day, steps = self.map.roads, [], [], []
         for person, own in routes.items():
@@ -101,7 +102,13 @@ class GraphMap:
         speed_m_s = roads.profile.classes["road"].speed_kmh / 3.6
         timetable = Timetable(roads, along, 0.0 * edge, roads.edges.length_m[edge] / speed_m_s)
         trip, after_s = timetable.ticks(_SPACING_M / speed_m_s)
-        lat, lon = to_degrees(timetable.places(trip, after_s))
+        # Each person's fixes are a little their own, or all who share a street would pass for one.
+        seeds = zip((zlib.crc32(name.encode(errors="replace")) for name in user), day, strict=True)
+        offsets_m = [
+            np.random.default_rng(seed).uniform(-_OWN_OFFSET_M, _OWN_OFFSET_M, (fixes, 2))
+            for seed, fixes in zip(seeds, np.bincount(trip), strict=True)
+        ]
+        lat, lon = to_degrees(displace(timetable.places(trip, after_s), np.vstack(offsets_m)))
         time_s = 86_400 * np.array(day)[trip] + after_s
         return pd.DataFrame(
             {

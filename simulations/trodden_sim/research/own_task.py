@@ -112,6 +112,10 @@ class _OnDevice:
             return np.zeros(self.learner.length)
 
 
+def _with_everyone(config: Config) -> Config:
+    return config.model_copy(update={"holdout": 0.0})
+
+
 def simulate_task(
     task: OwnTask, roads: Map | MapSource, tracks: Tracks, config: Config = Config()
 ) -> TaskResult:
@@ -127,9 +131,16 @@ def simulate_task(
         history, digest = np.array(learner.history[1:]), learner.sums.hexdigest()[:16]
         return TaskResult(history, training.privacy(), digest)
 
-    job = Job(NAME, train, lambda *_: learner.length, save=lambda *_: None)
+    job = Job(NAME, train, lambda *_: learner.length, save=lambda *_: None, settings=_with_everyone)
     simulation = SimulatedJob(
-        job, on_devices, roads, tracks, config, None, lambda people, *_: [*people.values()]
+        job,
+        on_devices,
+        roads,
+        tracks,
+        config,
+        None,
+        lambda people, *_: [*people.values()],
+        runs_own_code=True,
     )
     simulation.warn_of_shortfall()
     return simulation.run(lambda share: None, None, InProcess())[0]

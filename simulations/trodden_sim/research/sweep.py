@@ -33,7 +33,8 @@ def sweep(
     expect(people, (Iterable, type(None)), "people", "a list of whole numbers")
     expect(config, Config, "config", "a Config")
     budgets = [config.epsilon if config.privacy else None] if epsilons is None else [*epsilons]
-    config = config.model_copy(update={"privacy": any(each is not None for each in budgets)})
+    is_private = any(each is not None for each in budgets)
+    config = config.model_copy(update={"privacy": is_private, "holdout": 0.0})
     whole = Simulation(roads, tracks, config, cost_model=cost_model, optimiser=optimiser)
     test_trips = read_trips(test_tracks, whole.map.roads, config, otherwise="all")
     # All are made first, so that a wrong value is refused before any privacy is spent.

@@ -9,9 +9,9 @@ from flwr.app import Message
 from trodden.config import Config
 from trodden.federated.messages import Stage
 from trodden.privacy.accounting import rho_of
+from trodden.privacy.random_stream import KEY_BYTES, RandomStream
 from trodden.privacy.roster import sign_roster
 from trodden.privacy.schedule import Schedule
-from trodden.privacy.stream import KEY_BYTES, RandomStream
 from trodden_client.device import DeviceTask
 from trodden_server.federated.accounts import Accounts
 from trodden_server.federated.aggregation import Enrolment

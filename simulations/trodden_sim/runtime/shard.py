@@ -10,7 +10,7 @@ from trodden.config import Config
 from trodden.federated.messages import Plan
 from trodden.irl.cost_model import OwnCostModel
 from trodden.maps import Map
-from trodden.privacy.stream import KEY_BYTES, RandomStream
+from trodden.privacy.random_stream import KEY_BYTES, RandomStream
 from trodden_client.app import client_app
 from trodden_client.device import Device, DeviceTask, Identity, Limits, Shortcuts
 from trodden_client.irl.gradient import RouteGradient

@@ -1,6 +1,7 @@
 """Any job's rounds, with one simulated device for each person."""
 
 import copy
+import secrets
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -31,7 +32,7 @@ from trodden_client.tracks.fixes import Fixes
 from trodden_server.app import Job, Training
 from trodden_server.irl.public_inputs import read_public_inputs
 from trodden_sim.account import charge, marks_of, open_account
-from trodden_sim.population import Tracks, read_fixes
+from trodden_sim.population import SimulatedPeople, Tracks, read_fixes
 from trodden_sim.runtime.checkpoint import Checkpoint, digest_inputs, open_checkpoint
 from trodden_sim.runtime.engines import Engine, InProcess, OnRay
 from trodden_sim.runtime.federation import Operator
@@ -57,8 +58,6 @@ class Released(Protocol):
 class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
     """A job and its people, read and checked but not yet trained on. A person is some arrays."""
 
-    _resumes = True
-
     def __init__(
         self,
         job: Job[Trained],
@@ -68,10 +67,12 @@ class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
         config: Config,
         cache: Path | None,
         prepare: Callable[[Mapping[str, Fixes], Roads, object], list[Person]],
+        *,
+        runs_own_code: bool = False,
     ) -> None:
         """`prepare` is given each person's fixes, the roads, and what to call the tracks."""
         expect(config, Config, "config", "a Config")
-        self._job, self._make_tasks = job, make_tasks
+        self._job, self._make_tasks, self._runs_own_code = job, make_tasks, runs_own_code
         self.config = config = job.settings(config)
         self.map = roads if isinstance(roads, Map) else open_map(roads, config.mode)
         profile = self.map.roads.profile
@@ -82,8 +83,7 @@ class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
         if config.privacy:
             check_map_is_public(self.map, fixes.values())
         self._people = prepare(fixes, self.map.roads, source)
-        # Fixes that are already read are those of simulated people, who have no privacy to spend.
-        self._marks = None if isinstance(tracks, Mapping) else marks_of(fixes)
+        self._marks = None if isinstance(tracks, SimulatedPeople) else marks_of(fixes)
         self._length = job.length(profile, self._public_inputs)
         self._lot = np.random.default_rng(config.seed).permutation(self.people)
         self._plan()
@@ -142,7 +142,7 @@ class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
             open_account().close()
         if not out:
             return self._rounds(Checkpoint.in_memory(), engine, on_progress)
-        if not self._resumes:
+        if self._runs_own_code:  # A checkpoint could not tell that it had changed.
             trained, held_out = self._rounds(Checkpoint.in_memory(), engine, on_progress)
             self._job.save(trained, Path(out))
             return trained, held_out
@@ -157,10 +157,10 @@ class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
     ) -> tuple[Trained, list[Person]]:
         config = self.config
         seed = checkpoint.split if config.seed is None else config.seed
-        held_out, training = np.split(
+        held_out, trainees = np.split(
             np.random.default_rng(seed).permutation(len(self._people)), [self._held]
         )
-        people, others = self._split(np.sort(training), np.sort(held_out))
+        people, others = self._split(np.sort(trainees), np.sort(held_out))
         schedule = plan_schedule(config, len(people), self._length)
         operator = Operator(self._job.task, config, schedule, checkpoint.accounts, self._make_tasks)
 
@@ -168,13 +168,22 @@ class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
             if message.metadata.message_type in _WITH_VECTORS:
                 on_progress((int(message.metadata.group_id) + share) / config.rounds)
 
-        inputs = self.map, config, operator.rounds, self._public_inputs, checkpoint.folder
-        with engine.grid(operator, self.map, people, note) as grid:
-            trained = self._job.run(Training(*inputs, simulated=True), grid, grid.context())
-        if self._marks:
+        def enter(digest: str, privacy: PrivacyReport) -> None:
             # A run without privacy makes no claim, so it need not wait for a disk to have room.
             with nullcontext() if config.privacy else suppress(DiskError):
-                charge(trained.digest, trained.privacy, (self._marks[n] for n in training))
+                if self._marks:
+                    charge(digest, privacy, (self._marks[n] for n in trainees))
+
+        inputs = self.map, config, operator.rounds, self._public_inputs, checkpoint.folder
+        training = Training(*inputs, simulated=True)
+        try:
+            with engine.grid(operator, self.map, people, note) as grid:
+                trained = self._job.run(training, grid, grid.context())
+        except BaseException:
+            if self._runs_own_code and checkpoint.accounts.rounds:  # Which has seen the means.
+                enter(secrets.token_hex(8), training.privacy())
+            raise
+        enter(trained.digest, trained.privacy)
         return trained, others
 
     def _split(self, training: Ints, held_out: Ints) -> tuple[list[Person], list[Person]]:

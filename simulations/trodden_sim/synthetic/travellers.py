@@ -20,8 +20,9 @@ from trodden.routing.router import between_each
 from trodden.routing.routes import Routes
 from trodden.routing.timetable import Timetable
 from trodden.settings import Settings
-from trodden_client.tracks.fixes import Fixes, Mode, make_fixes
+from trodden_client.tracks.fixes import Mode, make_fixes
 from trodden_client.tracks.formats.collector import MOST_FIXES
+from trodden_sim.population import SimulatedPeople
 
 _DRIVERS = {
     "edge.toll": 0.9,
@@ -190,7 +191,7 @@ def _record(
 
 def simulate_people(
     compiled: Map, travellers: Travellers, routes: Routes | None = None
-) -> dict[str, Fixes]:
+) -> SimulatedPeople:
     """The same tracks as each person's fixes, ready for a simulation."""
     table = simulate_tracks(compiled, travellers, routes)
     fixes = make_fixes(
@@ -202,10 +203,10 @@ def simulate_people(
         track=table["trip"],
     )
     first = offsets(np.bincount(table["user"], minlength=travellers.people))
-    return {
-        str(person): fixes.take(np.arange(first[person], first[person + 1]))
+    return SimulatedPeople(
+        (str(person), fixes.take(np.arange(first[person], first[person + 1])))
         for person in range(travellers.people)
-    }
+    )
 
 
 def _choose_routes(compiled: Map, travellers: Travellers, rng: np.random.Generator) -> Routes:

@@ -76,8 +76,9 @@ def test_only_the_page_itself_can_read_or_change_anything(service, own):
             assert (refusal.status_code, list(refusal.json())) == (403, ["problem"])
     stranger = service._replace(url=f"{service.origin}/{'x' * 32}/")
     assert stranger.post("answer", **answer).status_code == 403
-    for url in (service.origin, stranger.url, f"{service.origin}/%C3%A9/"):
+    for url in (stranger.url, f"{service.origin}/%C3%A9/"):
         assert get(url).status_code == 403
+    assert get(service.origin).status_code == 404
     for headers in ({"host": rebound["host"]}, {"sec-fetch-dest": "iframe"}):
         assert get(service.url, headers=headers).status_code == 403
     assert get(service.url + "state").status_code == 405

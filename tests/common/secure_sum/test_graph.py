@@ -9,9 +9,9 @@ from scipy.stats import chisquare, hypergeom
 from support.secure_sum_rounds import Round, device_ids
 from trodden.errors import ProtocolError
 from trodden.privacy.cohort import Cohort
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.secure_sum import Terms, draw_terms
 from trodden.privacy.secure_sum.bounds import degree_and_threshold, leak_chance
-from trodden.privacy.stream import RandomStream
 
 
 def meets_the_bounds(cohort, neighbours, threshold):

@@ -4,10 +4,10 @@ import pytest
 from support.secure_sum_rounds import Round, body_of, flipped, identity
 from trodden.errors import ProtocolError
 from trodden.privacy.cohort import Cohort
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import draw_terms, wire
 from trodden.privacy.secure_sum.stages import SumStage
-from trodden.privacy.stream import RandomStream
 
 WIDTHS = {SumStage.SHARE: wire.SIGNED_ADVERT_BYTES, SumStage.MASK: wire.BOX_BYTES}
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.secure_sum import shamir
 from trodden.privacy.secure_sum.bounds import MOST_NEIGHBOURS
-from trodden.privacy.stream import RandomStream
 
 
 def interpolate(shares):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from support.secure_sum_rounds import Round, body_of, flipped
 from trodden.errors import ProtocolError
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.secure_sum import RoundFailedError, keys, shamir, wire
 from trodden.privacy.secure_sum.stages import SumStage
-from trodden.privacy.stream import RandomStream
 
 
 def assert_sums(round_, leaving):

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from trodden.errors import ProtocolError
 from trodden.privacy.cohort import SMALLEST_COHORT, Cohort
+from trodden.privacy.random_stream import KEY_BYTES, RandomStream
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import keys, shamir, wire
 from trodden.privacy.secure_sum.shamir import SECRET_BYTES
 from trodden.privacy.secure_sum.stages import StageOrder, SumStage
 from trodden.privacy.secure_sum.terms import Terms, agree
-from trodden.privacy.stream import KEY_BYTES, RandomStream
 
 
 class SumDevice:

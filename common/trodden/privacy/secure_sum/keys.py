@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from numpy.typing import NDArray
 
 from trodden.errors import ProtocolError
+from trodden.privacy.random_stream import KEY_BYTES, RandomStream
 from trodden.privacy.secure_sum.terms import Agreement
-from trodden.privacy.stream import KEY_BYTES, RandomStream
 
 COMMITMENT_BYTES = 32
 TAG_BYTES = 16

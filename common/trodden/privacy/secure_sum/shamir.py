@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden.privacy.stream import RandomStream
+from trodden.privacy.random_stream import RandomStream
 
 PRIME = 65521
 _GENERATOR = 17

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from trodden.errors import ProtocolError
 from trodden.privacy.cohort import LARGEST_COHORT, SMALLEST_COHORT, Cohort
+from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.roster import Roster
 from trodden.privacy.secure_sum import bounds
-from trodden.privacy.stream import RandomStream
 
 DeviceId = Annotated[int, Field(ge=0, lt=2**64, strict=True)]
 

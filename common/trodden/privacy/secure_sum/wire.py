@@ -22,11 +22,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from numpy.typing import NDArray
 
 from trodden.errors import ProtocolError
+from trodden.privacy.random_stream import KEY_BYTES
 from trodden.privacy.secure_sum.keys import COMMITMENT_BYTES, TAG_BYTES
 from trodden.privacy.secure_sum.shamir import SECRET_BYTES
 from trodden.privacy.secure_sum.stages import SumStage
 from trodden.privacy.secure_sum.terms import Agreement
-from trodden.privacy.stream import KEY_BYTES
 
 SIGNATURE_BYTES = 64
 SIGNED_ADVERT_BYTES = 2 * KEY_BYTES + SIGNATURE_BYTES
