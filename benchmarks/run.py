@@ -28,6 +28,14 @@ BENCHMARKS = {
         for rival in ("osrm", "valhalla", "heat_map", "path_size_logit", "max_entropy")
         for figure in ("cover", "match90")
     ],
+    "eta_error": [
+        f"eta_{figure}_{city}"
+        for figure in ("error", "range")
+        for city in ("san_francisco", "porto")
+    ],
+    "eta_with_little_data": [
+        f"eta_error_{case}" for case in ("10_cabs", "50_cabs", "held_out_hours")
+    ],
     "gps_noise": [
         f"gps_{point}_{learner}"
         for point in (

@@ -38,17 +38,18 @@ def run_osrm_tools(commands, folder):
 
 
 def route_osrm(dataset, pairs):
+    """For each pair, the line and the duration."""
     engine = _open_osrm(dataset)
 
     def line(pair):
         ends = [tuple(end) for end in pair]
         request = osrm.RouteParameters(coordinates=ends, geometries="geojson", overview="full")
         try:
-            points = engine.Route(request)["routes"][0]["geometry"]["coordinates"]
+            found = engine.Route(request)["routes"][0]
         except RuntimeError as error:
             _expect(error, "NoRoute", "NoSegment")
-            return []
-        return [list(point) for point in points]
+            return [], None
+        return [list(point) for point in found["geometry"]["coordinates"]], found["duration"]
 
     return [line(pair) for pair in pairs]
 
@@ -98,10 +99,11 @@ def route_valhalla(folder, pairs):
             "shape_format": "geojson",
         }
         try:
-            return actor.route(request)["routes"][0]["geometry"]["coordinates"]
+            found = actor.route(request)["routes"][0]
         except RuntimeError as error:
             _expect(error, "No path", "No suitable edges", "unconnected regions")
-            return []
+            return [], None
+        return found["geometry"]["coordinates"], found["duration"]
 
     return [line(pair) for pair in pairs]
 

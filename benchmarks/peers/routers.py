@@ -24,7 +24,17 @@ WORKER = Path(__file__).with_name("peer_worker.py")
 LOCK = Path(__file__).with_name("peers.lock")
 
 
-class Osrm:
+class _Engine:
+    def routes(self, origins, destinations):
+        answers = self._answers(_pairs(origins, destinations))
+        return [np.array(line, dtype=float).reshape(-1, 2) for line, _ in answers]
+
+    def durations_s(self, origins, destinations):
+        """NaN where it finds no route."""
+        return np.array([each for _, each in self._answers(_pairs(origins, destinations))], float)
+
+
+class Osrm(_Engine):
     """The car profile on a multi-level Dijkstra dataset or, only for `serving`, on "ch".
 
     `segment_speeds` and `turn_penalties` are CSV files as `osrm-customize` reads them.
@@ -58,10 +68,8 @@ class Osrm:
         engine._dataset, engine._algorithm = folder / "map.osrm", "mld"
         return engine
 
-    def routes(self, origins, destinations):
-        return _lines(
-            _ask("route_osrm", dataset=self._dataset, pairs=_pairs(origins, destinations))
-        )
+    def _answers(self, pairs):
+        return _ask("route_osrm", dataset=self._dataset, pairs=pairs)
 
     @contextmanager
     def serving(self):
@@ -88,7 +96,7 @@ class Osrm:
         return _ask("match_osrm", dataset=self._dataset, traces=[each.tolist() for each in traces])
 
 
-class Valhalla:
+class Valhalla(_Engine):
     """The `auto` costing with its default options."""
 
     def __init__(self, osm):
@@ -96,9 +104,8 @@ class Valhalla:
             "valhalla", {"osm": osm}, lambda folder: _ask("build_valhalla", osm=osm, folder=folder)
         )
 
-    def routes(self, origins, destinations):
-        pairs = _pairs(origins, destinations)
-        return _lines(_ask("route_valhalla", folder=self._folder, pairs=pairs))
+    def _answers(self, pairs):
+        return _ask("route_valhalla", folder=self._folder, pairs=pairs)
 
 
 def ask_graph_peer(job, **arrays):
@@ -153,7 +160,3 @@ def _osm_suffix(osm):
 
 def _pairs(origins, destinations):
     return np.stack([origins, destinations], axis=1)[:, :, ::-1].tolist()
-
-
-def _lines(answers):
-    return [np.array(line, dtype=float).reshape(-1, 2) for line in answers]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarks.figures import record
 from benchmarks.quality.taxis import City
-from trodden.irl.preferences import LEAST_SHARE_OF_MAP
+from trodden_server.report.choices import LEAST_SHARE_OF_TRAFFIC
 
 RUNS = 8
 CASES = {
@@ -16,7 +16,7 @@ CASES = {
 
 def figures(run):
     found = run.preferences
-    common = (road for road in found.roads if road.share_of_map >= LEAST_SHARE_OF_MAP)
+    common = (road for road in found.roads if road.share_of_fastest >= LEAST_SHARE_OF_TRAFFIC)
     of_roads = {f"edge.{road.name}": np.log(road.factor) for road in common}
     return of_roads | {f"turn.{turn.name}": turn.cost_s for turn in found.turns}
 
@@ -26,7 +26,7 @@ def main():
     for name, settings in CASES.items():
         city = City(name)
         runs = [city.train(**settings) for _ in range(RUNS)]
-        found = pd.DataFrame(map(figures, runs))
+        found = pd.DataFrame(map(figures, runs)).dropna(axis=1)
         stated = pd.DataFrame(run.noise for run in runs)[found.columns]
         errors = (found - found.mean()).abs() * np.sqrt(RUNS / (RUNS - 1))
         shares.append((errors <= 2 * stated).to_numpy().mean())

@@ -12,7 +12,6 @@ from trodden.errors import InputError, writing
 from trodden_cli.terminal import notify
 
 if TYPE_CHECKING:
-    from trodden.irl.contexts import Contexts
     from trodden.roads.layers import Layers
     from trodden.run import Run
 
@@ -109,10 +108,10 @@ def parse_place(option: str, text: str) -> tuple[float, float]:
     return lat, lon
 
 
-def parse_time(text: str | None, contexts: Contexts) -> datetime | None:
+def parse_time(text: str | None, timezone: str | None) -> datetime | None:
     """ISO 8601, with or without a zone."""
-    if text and not contexts.timezone:
-        notify("These costs do not depend on the time. Train with --timezone for that.")
+    if text and not timezone:
+        notify("These routes do not depend on the time, since no travel times were learned.")
     try:
         return datetime.fromisoformat(text.strip()) if text else None
     except ValueError:

@@ -27,6 +27,7 @@ ROAD_COSTS_ONLY = (
     "conditions",
     "start_from",
     "streets",
+    "times",
     "rounds_per_outer_loop",
     "feature_outer_loops",
     "trips_per_person",
@@ -75,6 +76,7 @@ class Config(Method):
     rounds_per_outer_loop: int = Field(1, ge=1)
     feature_outer_loops: int = Field(4, ge=1)
     streets: bool = True
+    times: bool = True
     cohort: int = Field(1000, ge=3, le=100_000)
     step_size: float = Field(0.07, gt=0, le=10)
     damping: float = Field(0.04, gt=0)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from trodden.arrays import Floats
-from trodden.irl.costs import fastest_costs, starting_costs
 from trodden.irl.learned_model import Model
 from trodden.irl.preferences import Gauge, Preferences, feels
 from trodden.irl.street_terms import way_keys
@@ -75,25 +75,32 @@ class Explainer:
         unclear: Collection[str] = (),
     ) -> None:
         roads = self._roads = planner.map.roads
-        if baseline is None:
-            fastest, every = planner.map.router(fastest_costs(roads)), roads.profile.weight_names
-            baseline = Baseline("fastest", "the fastest route", lambda _: fastest, every)
-        self._planner, self._baseline = planner, baseline
-        gauge = cache(lambda router: Gauge(roads, router.costs))
+        every = [
+            *(
+                f"edge.{name}"
+                for name, each in roads.profile.edge_features.items()
+                if not each.is_bookkeeping
+            ),
+            *(f"turn.{name}" for name in roads.profile.turn_features),
+        ]
+        fastest = Baseline("fastest", "the fastest route", lambda _: planner.fastest, every)
+        self._planner, self._baseline = planner, baseline or fastest
+
+        @cache
+        def gauge(context: int) -> Gauge:
+            own = planner.gauge
+            return Gauge(roads, own.flows, baseline.router(context).costs) if baseline else own
 
         @cache
         def preferences(context: int) -> Preferences:
-            describe = gauge(baseline.router(context)).describe
-            found = describe(planner.costs[context])
-            start = describe(starting_costs(roads)) if unclear else found
-            of_roads = zip(found.roads, start.roads, strict=True)
-            of_turns = zip(found.turns, start.turns, strict=True)
-            return Preferences(
-                [usual if f"edge.{own.name}" in unclear else own for own, usual in of_roads],
-                [usual if f"turn.{own.name}" in unclear else own for own, usual in of_turns],
-            )
+            return as_stated(gauge(context).describe(planner.costs[context]), unclear)
 
-        self._preferences = preferences
+        @cache
+        def of_streets(context: int) -> Floats:
+            change = gauge(context).change(planner.costs[context])[0]
+            return np.exp(gauge(context).mean(gauge(context).streets, change))
+
+        self._preferences, self._of_streets = preferences, of_streets
         self._street_terms = model.street_terms(way_keys(roads)) if model else None
 
     def compare(
@@ -102,22 +109,37 @@ class Explainer:
         destination: Sequence[float],
         context: int = 0,
         alternatives: int = 0,
+        time: datetime | None = None,
     ) -> Comparison:
-        """Between two (latitude, longitude) points, with up to so many `alternatives`."""
+        """Between two (latitude, longitude) points, with up to so many `alternatives`.
+
+        The baseline's route has the same two ends.
+        """
         check_alternatives(alternatives)
         name, words, baseline_router = self._baseline[:3]
         ends = find_ends(self._roads, points_of([origin]), points_of([destination]))
         own = self._planner.router(context).with_detours(*ends, alternatives)[1]
-        every = concatenate([own, baseline_router(context).between(*ends)])
-        route, *others, baseline = self._planner.describe(every, ends, len(every.found), context)
+        every = concatenate(
+            [own, baseline_router(context).between(*ends.of_route(self._roads, own))]
+        )
+        factor = self._planner.factors(np.array([self._planner.time_s(time)]))
+        described = self._planner.describe(every, ends, len(every.found), context, factor)
+        route, *others, baseline = described
+        if name == "fastest" and baseline.duration_s >= route.duration_s:
+            baseline = route  # A tie, which the router's rounding broke.
         found = partial(Comparison, route, others, baseline, name)
         if route.reason:
             return found(f"There is no route: {route.reason}.", [])
+        usual = ""
+        if route.duration_range_s:
+            usual = " 8 in 10 such trips take from {} to {}.".format(
+                *map(in_minutes, route.duration_range_s)
+            )
         if np.array_equal(route.lon_lat, baseline.lon_lat):
-            return found(f"{measures(route)}. It is also {words}.", [])
+            return found(f"{measures(route)}. It is also {words}.{usual}", [])
         both = every.take(np.array([0, len(own.found)]))
         causes = [*self._roads_as_causes(both, context), *self._turns_as_causes(both, context)]
-        summary = f"{measures(route)}, against {measures(baseline)} by {words}."
+        summary = f"{measures(route)}, against {measures(baseline)} by {words}.{usual}"
         return found(summary, list(_weightiest(causes)))
 
     def _roads_as_causes(self, both: Routes, context: int) -> Iterator[_Cause]:
@@ -128,16 +150,15 @@ class Explainer:
         to_whom = self._baseline.to_whom
         kinds = [
             (columns[name] > 0, factor, f"{label}, which feel {feels(factor)}{to_whom}")
-            for name, label, factor, _ in self._preferences(context).roads
+            for name, label, factor, *_ in self._preferences(context).roads
             if f"edge.{name}" in self._baseline.features
         ]
         if self._street_terms is not None:
             name, term = roads.segments.name[roads.edges.segment[edge]], self._street_terms[edge]
             for number in np.unique(name[(name > 0) & (term != 0)]).tolist():
-                has = name == number
-                factor = math.exp(np.average(term[has], weights=np.abs(more_m[has]) + 1e-9))
-                words = f"{roads.names[number]}, which feels {feels(factor)} than similar streets"
-                kinds.append((has, factor, words))
+                factor = float(self._of_streets(context)[number])
+                words = f"{roads.names[number]}, which feels {feels(factor)}"
+                kinds.append((name == number, factor, words))
         for has, factor, words in kinds:
             extra_m = more_m @ has
             is_clear = abs(extra_m) >= _LEAST_DIFFERENCE_M and extra_m * (factor - 1) < 0
@@ -152,16 +173,32 @@ class Explainer:
         for turn in self._preferences(context).turns:
             has = columns[turn.name] > 0
             own, other = (has & is_own).sum(), (has & ~is_own).sum()
-            extra_s = turn.cost_s - turn.starting_cost_s
+            extra_s = turn.cost_s - turn.delay_s
             if (own - other) * extra_s < 0 and f"turn.{turn.name}" in self._baseline.features:
                 times = {0: "never", 1: "once", 2: "twice"}
                 words = (
                     f"{turn.label[:1].upper()}{turn.label[1:]}: {times.get(own, f'{own} times')} "
                     f"instead of {times.get(other, other)}, at {turn.cost_s:.0f} s each"
                 )
-                if turn.starting_cost_s:
-                    words += f" for you and {turn.starting_cost_s:.0f} s for most people"
+                if self._baseline.to_whom:
+                    words += f" for you and {turn.delay_s:.0f} s for most people"
+                elif round(turn.delay_s):
+                    words += f", of which {turn.delay_s:.0f} s is delay"
                 yield _Cause(words, np.r_[0 * has, has * np.where(is_own, -1, 1) * extra_s])
+
+
+def as_stated(found: Preferences, unclear: Collection[str]) -> Preferences:
+    """With the starting profile's figure for each feature that is `unclear`."""
+    return Preferences(
+        [
+            road._replace(factor=road.starting_factor) if f"edge.{road.name}" in unclear else road
+            for road in found.roads
+        ],
+        [
+            turn._replace(cost_s=turn.starting_cost_s) if f"turn.{turn.name}" in unclear else turn
+            for turn in found.turns
+        ],
+    )
 
 
 def _weightiest(causes: list[_Cause]) -> Iterator[str]:

@@ -10,9 +10,15 @@ from trodden.run import Run
 # A run gives dozens of figures, so two deviations would let some through by chance.
 CLEAR_DEVIATIONS = 3
 MOST_CHANCE = 0.005
-NOTHING_LEARNED = "Nothing was learned that stands out from noise and chance."
+NOTHING_LEARNED = "No preference was learned that stands out from noise and chance."
 UNCLEAR = "no clear change"
 _LEAST_CHANGE, _LEAST_CHANGE_S = 0.005, 0.05
+# The doubt in a time includes all that was not learned of it, so fewer deviations are enough.
+TIME_DEVIATIONS = 2
+# So many streets have a margin of their own, and can be findings.
+BUSIEST_STREETS = 150
+# Learning one street moves those beside it by less than this, in the logarithm.
+_LEAST_STREET_CHANGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -23,15 +29,24 @@ class Findings:
     term: str | None = None
 
     def has_road(self, road: RoadPreference) -> bool:
-        return self._is_clear(f"edge.{road.name}", math.log(road.factor), _LEAST_CHANGE)
+        return self._is_clear(f"edge.{road.name}", _learned(road), _LEAST_CHANGE)
 
     def has_turn(self, turn: TurnPreference) -> bool:
         change_s = turn.cost_s - turn.starting_cost_s
         return self._is_clear(f"turn.{turn.name}", change_s, _LEAST_CHANGE_S)
 
-    def has_street(self, log_factor: float) -> bool:
-        least = CLEAR_DEVIATIONS * self.run.noise.get("streets", 0)
-        return self.has_streets and abs(log_factor) > least
+    def has_street(self, street: RoadPreference) -> bool:
+        noise = self.run.noise.get(f"street.{street.name}", self.run.noise.get("streets", 0))
+        least = max(CLEAR_DEVIATIONS * noise, _LEAST_STREET_CHANGE)
+        return self.has_streets and abs(_learned(street)) > least
+
+    def time_margin(self, name: str) -> float:
+        """Of a figure under `time.` in `Run.noise`."""
+        return TIME_DEVIATIONS * self.run.noise.get(f"time.{name}", math.inf)
+
+    def is_beyond_time(self, road: RoadPreference, kind: str) -> bool:
+        """Whether an error in its time could not explain it. `kind` is "edge" or "street"."""
+        return abs(math.log(road.factor)) > self.time_margin(f"{kind}.{road.name}")
 
     @property
     def has_streets(self) -> bool:
@@ -61,12 +76,17 @@ class Findings:
             has_moved
         )
 
+    @property
+    def unclear(self) -> set[str]:
+        """The features that have no finding."""
+        roads, turns = self.run.preferences
+        of_roads = {f"edge.{road.name}" for road in roads if not self.has_road(road)}
+        return of_roads | {f"turn.{turn.name}" for turn in turns if not self.has_turn(turn)}
+
     def explainer(self) -> Explainer:
         """It gives the starting profile's figure wherever the run's is not clear."""
-        run, (roads, turns) = self.run, self.run.preferences
-        unclear = {f"edge.{road.name}" for road in roads if not self.has_road(road)}
-        unclear |= {f"turn.{turn.name}" for turn in turns if not self.has_turn(turn)}
-        return Explainer(run.planner, run.model if self.has_streets else None, unclear=unclear)
+        model = self.run.model if self.has_streets else None
+        return Explainer(self.run.planner, model, unclear=self.unclear)
 
     def feels(self, road: RoadPreference) -> str:
         return feels(road.factor) if self.has_road(road) else UNCLEAR
@@ -84,6 +104,10 @@ class Findings:
         """A run of 0.1.0 has only the margins of its plain figures to go by."""
         is_unknown = block.startswith("context.") and bool(self.run.noise)
         return self.run.chance.get(block, float(is_unknown)) <= MOST_CHANCE
+
+
+def _learned(road: RoadPreference) -> float:
+    return math.log(road.factor / road.starting_factor)
 
 
 def _matters(weight: float) -> bool:

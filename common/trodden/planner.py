@@ -1,28 +1,36 @@
 """Routes between coordinates, with their shapes, lengths and times."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from types import NoneType
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trodden.arrays import Floats, Ints
-from trodden.errors import InputError
+from trodden.errors import InputError, expect
 from trodden.irl.contexts import Contexts
-from trodden.irl.costs import Costs, starting_costs
+from trodden.irl.costs import Costs, fastest_costs, starting_costs
+from trodden.irl.flows import Flows, flows_of
+from trodden.irl.preferences import Gauge
 from trodden.maps import Map, MapSource, open_map
 from trodden.roads.layers import Layers
 from trodden.roads.snapping import FURTHEST_ROAD_M
 from trodden.roads.sphere import is_on_earth, to_space
 from trodden.routing.ends import Ends, find_ends
 from trodden.routing.legs import Leg, legs_of
+from trodden.routing.router import Router
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
+from trodden.timezones import hour_of_week
+from trodden.travel_times.learned import TravelTimes
 
 MOST_ALTERNATIVES = 3
 
@@ -33,10 +41,11 @@ class Route:
 
     lon_lat: Floats  # (points, 2)
     distance_m: float
-    duration_s: float  # At free-flow speeds
+    duration_s: float  # By the learned times at its departure, or else at free flow
     cost_s: float  # How long it feels under the costs that chose it
     reason: str | None
     legs: tuple[Leg, ...] = ()  # Of a transit route
+    duration_range_s: tuple[float, float] | None = None  # Holds 80% of trips, if times were learned
 
     def feature(self, name: str | int = 0, **more: Any) -> dict[str, Any]:
         """A GeoJSON feature with `name` as its `id` property."""
@@ -46,6 +55,9 @@ class Route:
             geometry = {"type": "LineString", "coordinates": self.lon_lat.tolist()}
             measures = "distance_m", "duration_s", "cost_s"
             facts = {measure: round(getattr(self, measure), 1) for measure in measures}
+            if self.duration_range_s:
+                low_s, high_s = (round(each, 1) for each in self.duration_range_s)
+                facts |= {"duration_low_s": low_s, "duration_high_s": high_s}
             facts |= {"legs": [leg._asdict() for leg in self.legs]} if self.legs else {}
         return {
             "type": "Feature",
@@ -58,12 +70,53 @@ class Planner:
     """Answers route queries under one set of costs, or one per context. Safe across threads."""
 
     def __init__(
-        self, compiled: Map, costs: Costs | list[Costs], contexts: Contexts = Contexts()
+        self,
+        compiled: Map,
+        costs: Costs | list[Costs],
+        contexts: Contexts = Contexts(),
+        times: TravelTimes | None = None,
+        flows: Flows | None = None,
     ) -> None:
+        """With `times`, the map must be the one that has them."""
+        self.durations, self._flows = times.durations if times else None, flows
+        self.timezone = times.timezone if times else contexts.timezone
         self.map, self.contexts = compiled, contexts
         self.costs = costs if isinstance(costs, list) else [costs]
         self.router = cache(lambda context: compiled.router(self.costs[context]))
         self.mode = compiled.roads.profile.mode
+
+    @cached_property
+    def times(self) -> Costs:
+        """Of each edge and each turn, at no particular hour."""
+        return fastest_costs(self.map.roads)
+
+    @cached_property
+    def fastest(self) -> Router:
+        return self.map.router(self.times)
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        """Measures costs against the times, by the traffic of these routes and the fastest."""
+        flows = self._flows or flows_of(self.map.roads, self.router(0), self.fastest)
+        return Gauge(self.map.roads, flows, self.times)
+
+    def time_s(self, time: datetime | None) -> float:
+        """Since 1970, or NaN if it is None or makes no difference. One without a zone is local."""
+        expect(time, (datetime, NoneType), "time", "a datetime")
+        if not (time and self.timezone):
+            return math.nan
+        return time.replace(tzinfo=time.tzinfo or ZoneInfo(self.timezone)).timestamp()
+
+    def factors(self, time_s: Floats) -> Floats:
+        """By how much each time of departure multiplies times and costs."""
+        if not (self.durations and self.timezone):
+            return np.ones(len(time_s))
+        return self.durations.factor(hour_of_week(time_s, self.timezone))
+
+    def durations_s(self, routes: Routes, factor: Floats) -> Floats:
+        """Of trips along routes, given their `factors`."""
+        total_s = routes.cost_s(self.times)
+        return total_s * self.durations.stretch(total_s) * factor if self.durations else total_s
 
     @classmethod
     def starting_profile(
@@ -82,19 +135,32 @@ class Planner:
         condition: str | None = None,
     ) -> Route:
         """The best route between two (latitude, longitude) points."""
-        return self.routes([origin], [destination], self.contexts.of(time, condition))[0]
+        when = self.contexts.of(time, condition), self.time_s(time)
+        return self.routes([origin], [destination], *when)[0]
 
     def routes(
-        self, origins: ArrayLike, destinations: ArrayLike, context: ArrayLike = 0
+        self,
+        origins: ArrayLike,
+        destinations: ArrayLike,
+        context: ArrayLike = 0,
+        time_s: ArrayLike = math.nan,
     ) -> list[Route]:
         """The best route for each pair of (latitude, longitude) rows, found on all cores.
 
         `context` is one number for all or one for each, from `contexts.of` or `contexts.number`.
+        So is `time_s`, the time of departure in seconds since 1970.
         """
-        return [each[0] for each in self.with_alternatives(origins, destinations, 0, context)]
+        return [
+            each[0] for each in self.with_alternatives(origins, destinations, 0, context, time_s)
+        ]
 
     def with_alternatives(
-        self, origins: ArrayLike, destinations: ArrayLike, most: int, context: ArrayLike = 0
+        self,
+        origins: ArrayLike,
+        destinations: ArrayLike,
+        most: int,
+        context: ArrayLike = 0,
+        time_s: ArrayLike = math.nan,
     ) -> list[list[Route]]:
         """For each pair, the best route and then up to `most` good ones that go other ways."""
         check_alternatives(most)
@@ -106,18 +172,27 @@ class Planner:
         if not is_known or context.shape not in ((), (1,), (len(sources),)):
             raise InputError(f"Give one context, or one a pair, from 0 to {len(self.costs) - 1}.")
         context = np.broadcast_to(context, len(sources))
+        try:
+            factor = self.factors(np.broadcast_to(np.asarray(time_s, np.float64), len(sources)))
+        except (TypeError, ValueError) as error:
+            raise InputError("Give one time_s, or one a pair, in seconds since 1970.") from error
         found: dict[int, list[Route]] = {}
         for number in np.unique(context).tolist():
             pairs, router = np.flatnonzero(context == number), self.router(number)
             ends = find_ends(roads, sources[pairs], targets[pairs])
             first, routes = router.with_detours(*ends, most)
-            described = self.describe(routes, ends, np.diff(first), number)
+            described = self.describe(routes, ends, np.diff(first), number, factor[pairs])
             groups = (described[begin:end] for begin, end in itertools.pairwise(first.tolist()))
             found.update(zip(pairs.tolist(), groups, strict=True))
         return [found[pair] for pair in range(len(sources))]
 
-    def describe(self, routes: Routes, ends: Ends, each: Ints | int, context: int) -> list[Route]:
-        """The shapes and measures of routes, of which `each` in turn join the same ends."""
+    def describe(
+        self, routes: Routes, ends: Ends, each: Ints | int, context: int, factor: Floats
+    ) -> list[Route]:
+        """The shapes and measures of routes, of which `each` in turn join the same ends.
+
+        `factor` is that of each pair's time of departure.
+        """
         roads, shapes = self.map.roads, trace(self.map.roads, routes)
         too_far = f"is over {FURTHEST_ROAD_M:.0f} m from any road on the map that the mode may use"
         reasons = np.select(
@@ -125,14 +200,19 @@ class Planner:
             [f"the origin {too_far}", f"the destination {too_far}", "no road joins the two points"],
             "",
         )
-        lon_lat = shapes.lon_lat()
+        lon_lat, factor = shapes.lon_lat(), factor.repeat(each)
+        duration_s = self.durations_s(routes, factor)
+        ranges_s: list[Any] = [None] * len(reasons)
+        if self.durations:
+            ranges_s = [*map(tuple, np.column_stack(self.durations.range_s(duration_s)).tolist())]
         rows = zip(
             (lon_lat[begin:end] for begin, end in itertools.pairwise(shapes.first.tolist())),
             routes.total(roads.edges.length_m).tolist(),
-            routes.total(roads.edges.time_s).tolist(),
-            routes.cost_s(self.costs[context]).tolist(),
+            duration_s.tolist(),
+            (routes.cost_s(self.costs[context]) * factor).tolist(),
             [reason or None for reason in reasons.tolist()],
-            legs_of(roads, routes) if self.mode == "transit" else [()] * len(reasons),
+            legs_of(roads, routes, duration_s) if self.mode == "transit" else [()] * len(reasons),
+            ranges_s,
             strict=True,
         )
         return list(itertools.starmap(Route, rows))

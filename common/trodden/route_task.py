@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import to_json
 
 from trodden.arrays import Floats
 from trodden.config import Method
@@ -15,6 +16,9 @@ from trodden.federated.update import Block, Layout
 from trodden.irl.contexts import Calendar, Contexts
 from trodden.irl.street_terms import StreetTerms
 from trodden.roads.profile import Profile
+from trodden.travel_times import broadcast as times
+from trodden.travel_times.broadcast import TimeBroadcast, TimeHeader
+from trodden.travel_times.model import weight_count
 
 LARGEST_GAIN = 0.45
 MOST_ZONES, MOST_DIRECTIONS, MOST_STREET_TERMS = 32, 512, 2500
@@ -35,6 +39,8 @@ class Header(BaseModel):
     learns_contexts: bool
     # How many times a device flips its trips' signs at random, to measure its gradients' luck.
     sign_flips: int = Field(0, ge=0, le=32)
+    # How much of its luckiest trip a device leaves out of its gain. All together leave out one.
+    left_out: float = Field(0, ge=0, le=1)
 
 
 class Broadcast(NamedTuple):
@@ -42,11 +48,12 @@ class Broadcast(NamedTuple):
 
     header: Header
     outer_loop_weights: Floats
-    weights: Floats  # See `costs.model`
+    weights: Floats  # See `trodden.irl.cost_model`
     whitening: Floats  # (features, features)
     zones: Floats  # (zones, 3): their centres, while the server asks where trips end
     streets: StreetTerms
     projection: Floats  # (features + street terms, directions), once street terms are learned
+    times: TimeBroadcast | None = None
 
     @property
     def layout(self) -> Layout:
@@ -56,6 +63,8 @@ class Broadcast(NamedTuple):
     def to_bytes(self) -> bytes:
         """A NumPy archive, in the types that `read_broadcast` expects."""
         given = self._asdict() | self.streets._asdict()
+        header, given["time_weights"], given["time_directions"] = self.times or (None, [], [])
+        given["time_header"] = np.frombuffer(to_json(header), np.uint8)
         given["header"] = np.frombuffer(self.header.model_dump_json().encode(), np.uint8)
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
             for name, kind in _KINDS.items():
@@ -73,6 +82,9 @@ _KINDS = {
     "term": "<u2",
     "turn_keys": "<i8",
     "projection": "<f2",
+    "time_header": "u1",
+    "time_weights": "<f4",
+    "time_directions": "<f2",
 }
 
 
@@ -95,6 +107,8 @@ def update_layout(features: int, terms: int) -> Layout:
         # A constant, and then the root of the number of trips' ends in each zone.
         Block("zones", 1 + MOST_ZONES, ZONES_SHARE, "direction"),
         Block("streets", MOST_DIRECTIONS, STREETS_SHARE, "direction"),
+        # See `trodden.travel_times.broadcast`. Its share is the broadcast's.
+        Block("times", times.LENGTH),
     )
 
 
@@ -120,6 +134,8 @@ def read_broadcast(parameters: bytes, profile: Profile, features: int | None = N
             raise ProtocolError(
                 "the server has another profile; install the same version of Trodden"
             )
+        if features and len(arrays["time_weights"]):
+            raise ValueError("travel times go with the built-in cost model")
         return _shaped(header, arrays, features or len(profile.weight_names))
     except ValidationError as error:
         raise ProtocolError(f"the broadcast is malformed: {describe_invalid(error)}") from error
@@ -139,10 +155,10 @@ def _shaped(header: Header, arrays: dict[str, Any], features: int) -> Broadcast:
         arrays["zones"].reshape(-1, 3),
         streets,
         arrays["projection"].reshape(features + streets.size, -1).astype(np.float32),
+        _times(arrays, weight_count(features, streets)),
     )
-    if not all(
-        (np.abs(array) <= _LARGEST).all() for array in (*broadcast[1:4], broadcast.projection)
-    ):
+    numbers = *broadcast[1:4], broadcast.projection, *(broadcast.times or ())[1:]
+    if not all((np.abs(array) <= _LARGEST).all() for array in numbers):
         raise ValueError("a number is too large")
     if not np.isfinite(broadcast.zones).all() or (np.diff(streets.way_key) <= 0).any():
         raise ValueError("a zone is not a place, or the ways are out of order")
@@ -153,6 +169,16 @@ def _shaped(header: Header, arrays: dict[str, Any], features: int) -> Broadcast:
     ):
         raise ValueError("it has too many zones or street terms")
     return broadcast
+
+
+def _times(arrays: dict[str, Any], weights: int) -> TimeBroadcast | None:
+    if not len(arrays["time_weights"]):
+        return None
+    directions = arrays["time_directions"].reshape(weights, -1).astype(np.float32)
+    if directions.shape[1] > times.MOST_DIRECTIONS:
+        raise ValueError("it has too many directions")
+    header = TimeHeader.model_validate_json(arrays["time_header"].tobytes())
+    return TimeBroadcast(header, arrays["time_weights"].reshape(weights), directions)
 
 
 def zone_places(ends_by_zone: Floats) -> Floats:

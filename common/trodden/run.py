@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from trodden.config import Config
 from trodden.errors import InputError, expect
 from trodden.federated.task import ROAD_COSTS
-from trodden.io.archives import read_arrays
+from trodden.io.archives import read_arrays, write_arrays
 from trodden.io.files import as_path, read_stored
 from trodden.io.run_folder import (
     check_holds,
@@ -26,12 +26,14 @@ from trodden.io.run_folder import (
     write_json,
 )
 from trodden.irl.costs import Costs
+from trodden.irl.flows import Flows
 from trodden.irl.learned_model import Model
-from trodden.irl.preferences import Preferences, describe
+from trodden.irl.preferences import Preferences
 from trodden.maps import Map, MapSource, open_map
 from trodden.planner import Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
+from trodden.timezones import zone_at
 
 if TYPE_CHECKING:
     from trodden.irl.torch_cost_model import Module
@@ -88,13 +90,15 @@ class Run:
     costs_by_context: list[Costs]
     rounds: list[Round]
     privacy: PrivacyReport
-    # The deviation that noise gives each preference: in the log factor of `edge.NAME` and of a
-    # typical street's own term (`streets`), and in the seconds of `turn.NAME`. A context's change
-    # to those is under `TERM.edge.NAME` and `TERM.turn.NAME`.
+    # The deviation that noise gives each preference: in the log factor of `edge.NAME`, of
+    # `street.NAME` and of a typical street's own term (`streets`), and in the seconds of
+    # `turn.NAME`. A context's change to those is under `TERM.`, and times' doubt under `time.`
     noise: dict[str, float] = field(default_factory=dict)
     # How often chance alone would give as much as was learned of `features`, `streets` or
     # `context.TERM`.
     chance: dict[str, float] = field(default_factory=dict)
+    # Between places drawn where people travel. Without them, places are drawn from all the map.
+    flows: Flows | None = field(default=None, compare=False)
     folder: Path | None = field(default=None, compare=False)  # That it was opened from
     # The model after each round, before chance is left out and rounds are averaged. Not stored.
     history: Sequence[Model] = field(default=(), compare=False)
@@ -117,14 +121,34 @@ class Run:
         return self.costs_by_context[0]
 
     @cached_property
+    def timed_map(self) -> Map:
+        """`map` is at free flow, and this has the learned travel times."""
+        return self.model.timed(self.map)
+
+    @cached_property
+    def basis_map(self) -> Map:
+        """With the times that the model's weights multiply."""
+        return self.model.basis(self.map)
+
+    @cached_property
     def planner(self) -> Planner:
         """Routes under the learned costs, on the run's own map."""
-        return Planner(self.map, self.costs_by_context, self.model.contexts)
+        return self.planner_with(self.costs_by_context)
+
+    def planner_with(self, costs_by_context: list[Costs]) -> Planner:
+        """Routes under other costs, with the learned durations."""
+        model = self.model
+        return Planner(self.timed_map, costs_by_context, model.contexts, model.times, self.flows)
+
+    @property
+    def timezone(self) -> str:
+        """Of its clocks, and of times that name no zone."""
+        return self.planner.timezone or zone_at(self.map.roads.segments.point)
 
     @cached_property
     def preferences(self) -> Preferences:
         """What was learned, in a person's terms."""
-        return describe(self.map.roads, self.costs)
+        return self.planner.gauge.describe(self.costs)
 
     def on(
         self,
@@ -138,9 +162,10 @@ class Run:
         if not layers.elevation and any(each.slope for each in profile.edge_features.values()):
             raise InputError("The run learned about hills. Give the new map's --elevation too.")
         compiled = open_map(source, profile, layers)
-        return replace(
-            self, map=compiled, costs_by_context=self.model.costs_on(compiled, cost_model)
-        )
+        costs = self.model.costs_on(compiled, cost_model)
+        ours, theirs = (each.roads.turns.to_edge for each in (self.map, compiled))
+        flows = self.flows if np.array_equal(ours, theirs) else None
+        return replace(self, map=compiled, costs_by_context=costs, flows=flows)
 
     def planner_on(self, source: MapSource, layers: Layers = Layers()) -> Planner:
         """Routes under the learned weights, on another or a newer map with the same layers."""
@@ -157,6 +182,8 @@ class Run:
             self.map.save(draft / "map.npz")
             edge_s, turn_s = zip(*self.costs_by_context, strict=True)
             np.savez(draft / "costs.npz", edge_s=edge_s, turn_s=turn_s)
+            if self.flows:
+                write_arrays(draft / "flows.npz", self.flows._asdict())
             facts = {"rounds": self.rounds, "noise": self.noise, "chance": self.chance}
             manifest = _Manifest(config=self.config, digests=digests_of(draft), **facts)
             write_json(draft / ROAD_COSTS.manifest, manifest)
@@ -168,12 +195,15 @@ class Run:
         manifest, model = _read(folder, "run.json", _Manifest), _read(folder, "model.json", Model)
         compiled = Map.load(folder / "map.npz")
         costs = _read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing))
+        flows = (
+            _read_flows(folder / "flows.npz", costs[0]) if "flows.npz" in manifest.digests else None
+        )
         privacy = read_guarantee(folder, manifest.config, manifest.digests)
         # A manifest of 0.1.0 has no digests.
         if not manifest.digests and not _agree(costs, model.costs_on(compiled)):
             raise foreign(folder / "costs.npz")
         facts = manifest.rounds, privacy, manifest.noise, manifest.chance
-        return cls(manifest.config, model, compiled, costs, *facts, folder)
+        return cls(manifest.config, model, compiled, costs, *facts, flows, folder)
 
 
 def gain_of(rounds: list[Round]) -> Gain | None:
@@ -213,6 +243,14 @@ def _read_costs(path: Path, compiled: Map, contexts: int) -> list[Costs]:
     if [cost.shape for cost in costs] != shapes or not all((cost >= 0).all() for cost in costs):
         raise InputError(f"{path} does not hold costs for the map beside it. Restore it.")
     return list(map(Costs, *costs, strict=True))
+
+
+def _read_flows(path: Path, costs: Costs) -> Flows:
+    archive = read_arrays(path)
+    flows = Flows(*(archive.get(name, np.zeros(0)) for name in Flows._fields))
+    if [each.shape for each in flows] != [each.shape for each in (costs.edge_s, *costs)]:
+        raise foreign(path)
+    return flows
 
 
 def _agree(stored: list[Costs], made: list[Costs]) -> bool:

@@ -1,8 +1,9 @@
-"""A setting that names a time zone, and times that were given without one."""
+"""Time zones: as a setting, of a map, and of times that were given without one."""
 
 from datetime import UTC, datetime, tzinfo
+from functools import cache
 from typing import Annotated
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ LATEST_S = 7.26e9
 _STEP_S = 900
 
 
+@cache
 def _known_zone(name: str) -> str:
     zones = {zone.casefold(): zone for zone in available_timezones()}
     if name.casefold() not in zones:
@@ -39,3 +41,24 @@ def from_local(
     time_s = time_s.copy()
     time_s[rows] += (np.array(true_s) - steps_s)[step]
     return time_s
+
+
+def hour_of_week(time_s: NDArray[np.floating], zone: str) -> NDArray[np.floating]:
+    """Hours since Monday 00:00 on a zone's clocks. NaN for a time that is not known, or wrong."""
+    hours, clock = np.full(len(time_s), np.nan), ZoneInfo(zone)
+    rows = np.flatnonzero((time_s >= 0) & (time_s < LATEST_S))
+    steps_s, step = np.unique(time_s[rows] // _STEP_S * _STEP_S, return_inverse=True)
+    times = (datetime.fromtimestamp(each, clock) for each in steps_s.tolist())
+    begins = np.array([24 * each.weekday() + each.hour + each.minute / 60 for each in times])
+    hours[rows] = begins[step] + time_s[rows] % _STEP_S / 3600
+    return hours
+
+
+def zone_at(points: NDArray[np.floating]) -> str:
+    """The zone in the middle of some points in space, from a table that is installed."""
+    from tzfpy import get_tz
+
+    from trodden.roads.sphere import to_degrees
+
+    lat, lon = to_degrees(np.median(points[:: len(points) // 100_000 + 1], axis=0))
+    return get_tz(float(lon), float(lat)) or "UTC"

@@ -72,7 +72,7 @@ class Answerer:
     def __init__(
         self, truth: Run, rng: np.random.Generator, temperament: Temperament = USUAL
     ) -> None:
-        self._roads, self._traits = roads, traits = truth.map.roads, Traits.of(truth.model)
+        self._roads, self._traits = roads, traits = truth.basis_map.roads, Traits.of(truth.model)
         self._map, self._rng, self._temperament = truth.map, rng, temperament
         self.is_hurried = {name: rng.random() < _CHANCE_OF_HURRY[name] for name in SITUATIONS}
         is_turn = np.arange(len(traits.exponents)) >= roads.edges.features.shape[1]
@@ -154,7 +154,7 @@ def train_on_answers(compiled: Map, everyone: Sequence[Answers], config: Config)
     """The usual private training, with a device for each person, who has answers and no tracks."""
     profile, routers = compiled.roads.profile, RouterCache(compiled)
     no_trips = cut_trips(concatenate([]), compiled.roads)
-    public_inputs = read_public_inputs(config, profile)
+    public_inputs = read_public_inputs(config, compiled.roads)
     tasks = [RouteGradient(routers, no_trips, AnswerEvidence(each, profile)) for each in everyone]
     schedule = plan_schedule(config, len(tasks), JOB.length(profile, public_inputs))
     federation = Federation(tasks, config, schedule)

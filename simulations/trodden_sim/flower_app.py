@@ -108,11 +108,11 @@ def _worker_federation(run_id: int, settings: _Settings) -> Federation:
 def _federate(settings: _Settings) -> tuple[Map, PublicInputs, Federation, list[Marks]]:
     config = settings.config
     compiled = open_map(settings.map, config.mode)
-    fixes, source = read_fixes(settings.tracks, config, None, None)
+    fixes, source = read_fixes(settings.tracks, compiled.roads, config, None, None)
     if config.privacy:
         check_map_is_public(compiled, fixes.values())
     people = trips_of(fixes, compiled.roads, source)
-    public_inputs = read_public_inputs(config, compiled.roads.profile)
+    public_inputs = read_public_inputs(config, compiled.roads)
     length = JOB.length(compiled.roads.profile, public_inputs)
     tasks = route_tasks(compiled, people)
     federation = Federation(tasks, config, plan_schedule(config, len(people), length))

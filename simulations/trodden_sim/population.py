@@ -11,6 +11,7 @@ from trodden.config import Config, PersonPer
 from trodden.errors import InputError, expect
 from trodden.roads.network import Roads
 from trodden.routing.router import usable_cores
+from trodden.timezones import zone_at
 from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.people import read_people
 from trodden_client.tracks.placement import misplacement
@@ -40,12 +41,12 @@ def read_trips(
     otherwise: PersonPer | None = None,
 ) -> list[Trips]:
     """Each person's trips, from a path, a table or fixes that are already read."""
-    people, source = read_fixes(tracks, config, otherwise, None)
+    people, source = read_fixes(tracks, roads, config, otherwise, None)
     return trips_of(people, roads, source)
 
 
 def read_fixes(
-    tracks: Tracks, config: Config, otherwise: PersonPer | None, cache: Path | None
+    tracks: Tracks, roads: Roads, config: Config, otherwise: PersonPer | None, cache: Path | None
 ) -> tuple[Mapping[str, Fixes], object]:
     """Each person's fixes, and what to call their source in a message."""
     is_read = isinstance(tracks, Mapping) and all(type(own) is Fixes for own in tracks.values())
@@ -56,7 +57,7 @@ def read_fixes(
         tracks = read_people(
             tracks, config.person_per, otherwise=otherwise, columns=config.columns, cache=cache
         )
-    zone = ZoneInfo(config.timezone or "UTC")
+    zone = ZoneInfo(config.timezone or zone_at(roads.segments.point))
     return {name: fixes.in_zone(zone) for name, fixes in tracks.items()}, source
 
 

@@ -106,7 +106,7 @@ def simulate(
 
 
 def _for_own_method(config: Config, optimiser: object) -> Config:
-    """Street terms, contexts and earlier cities all rest on the built-in parts."""
+    """Street terms, travel times, contexts and earlier cities all rest on the built-in parts."""
     expect(config, Config, "config", "a Config")
     expect(
         optimiser, (Optimiser, type(None)), "optimiser", "an object with `step(gradient, noise)`"
@@ -114,4 +114,4 @@ def _for_own_method(config: Config, optimiser: object) -> Config:
     for name in ("timezone", "conditions", "start_from"):
         if getattr(config, name):
             raise InputError(f"The setting {name} cannot go with your own cost model or optimiser.")
-    return config.model_copy(update={"streets": False})
+    return config.model_copy(update={"streets": False, "times": False})

@@ -35,6 +35,7 @@ def test_a_run_is_private_stands_alone_and_holds_no_exact_score(trained):
     assert result["holdout"]["mirror_score"] > result["holdout"]["starting_mirror_score"]
     names = {file.name for file in (folder / "run").iterdir()}
     assert names == {
+        "flows.npz",
         "run.json",
         "model.json",
         "privacy.json",
@@ -74,7 +75,9 @@ def test_route_explains_itself_and_report_writes_the_page_again(trodden):
     assert trodden(f"route run {PAIR} --no-explain --format gpx").out.count("<trk>") == 1
     trodden("report run --out again.html")
     assert Path("again.html").read_text() == Path("run/report.html").read_text()
-    assert re.search(r"A left turn</td><td>[\d.]+ s</td><td>±", Path("again.html").read_text())
+    assert re.search(
+        r"A left turn</td><td>\d+ to \d+ s</td><td>[\d.]+ s ±", Path("again.html").read_text()
+    )
 
 
 def test_evaluate_scores_tracks_in_any_format_alike(trodden):
@@ -213,7 +216,7 @@ def test_text_from_a_run_stays_text_on_the_page(trained):
 
 def test_the_demo_shows_hidden_preferences_beside_learned_ones(tmp_path):
     printed = process("demo --people 100 --blocks 10 --epsilon 4", tmp_path)
-    assert re.search(r"cobbles feel +the same +\d+% longer +\d+% longer", printed)
+    assert re.search(r"cobbles feel( +\d+% longer){3}", printed)
     assert "Private at epsilon 4" in printed
     assert list(tmp_path.iterdir()) == []
 

@@ -16,7 +16,9 @@ def in_space(points):
 
 def one_trip(points, radius_m=30.0):
     first, point = np.array([0, len(points)]), in_space(points)
-    return Trips(first, point, np.full(len(points), radius_m), steps_m(point, first), np.zeros(1))
+    return Trips(
+        first, point, np.full(len(points), radius_m), steps_m(point, first), *np.zeros((2, 1))
+    )
 
 
 def score(compiled, points, origin, destination, radius_m=30.0):

@@ -7,8 +7,8 @@ from trodden.irl.contexts import Contexts
 from trodden.irl.cost_model import LARGEST_EXPONENT, LogLinearCostModel
 from trodden.irl.costs import Costs, starting_costs
 from trodden.irl.objective import ChoiceSets
-from trodden.irl.preferences import describe
 from trodden.irl.street_terms import all_street_terms, way_keys
+from trodden.planner import Planner
 from trodden.roads.pairs import random_pairs
 from trodden.routing.alternatives import distinct, perturbed_routers
 
@@ -146,12 +146,16 @@ def test_zero_weights_are_the_starting_profile_and_wild_ones_stay_bounded(town):
 
 def test_preferences_ignore_a_change_of_scale_and_show_a_dearer_kind_of_road(town):
     edge_s, turn_s = starting_costs(town.roads)
-    scaled = describe(town.roads, Costs(3 * edge_s, 3 * turn_s))
-    assert [road.factor for road in scaled.roads] == pytest.approx([1] * len(scaled.roads))
+    gauge = Planner(town, Costs(edge_s, turn_s)).gauge
+    scaled = gauge.describe(Costs(3 * edge_s, 3 * turn_s))
+    assert [r.factor for r in scaled.roads] == pytest.approx(
+        [r.starting_factor for r in scaled.roads]
+    )
     assert [t.cost_s for t in scaled.turns] == pytest.approx(
         [t.starting_cost_s for t in scaled.turns]
     )
     tolled = town.roads.edges.features[:, list(town.roads.profile.edge_features).index("toll")]
-    found = describe(town.roads, Costs(edge_s * 2**tolled, turn_s))
+    found = gauge.describe(Costs(edge_s * 2**tolled, turn_s))
     toll = next(road for road in found.roads if road.name == "toll")
-    assert toll.factor == pytest.approx(2 ** (1 - toll.share_of_map))
+    of_traffic = (toll.share_of_traffic + toll.share_of_fastest) / 2
+    assert toll.factor / toll.starting_factor == pytest.approx(2 ** (1 - of_traffic), rel=0.01)

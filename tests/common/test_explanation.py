@@ -29,16 +29,13 @@ def test_the_feature_that_made_the_difference_is_named_and_its_twin_is_not():
     assert (
         found.summary == "1.3 km in 3 min 7 s, against 1.1 km in 2 min 38 s by the fastest route."
     )
-    # Cobbles are 1,000 of 2,400 m, so e^0.7 against the others is e^(0.7 x 14/24) against all.
-    assert found.reasons == ["1.0 km less on cobbles, which feel 50% longer"]
+    # Cobbles have 41% of the traffic, so e^0.7 against the others is e^(0.7 x 0.59) against all.
+    assert found.reasons == ["1.0 km less on cobbles, which feel 51% longer"]
 
 
 def test_a_street_with_a_cost_of_its_own_is_named():
-    found = compared({"name": "High Street"}, {}, streets={4: (0.7, 0.0)})
-    assert (
-        found.reasons[0]
-        == "1.0 km less on High Street, which feels 101% longer than similar streets"
-    )
+    found = compared({"name": "High Street"}, {}, streets={4: (0.7, 0.7)})
+    assert found.reasons[0] == "1.0 km less on High Street, which feels 51% longer"
 
 
 def test_the_fastest_route_needs_no_reason():

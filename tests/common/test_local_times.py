@@ -14,6 +14,8 @@ from trodden.config import Config
 from trodden.io.route_pairs import read_pairs
 from trodden.irl.conditions import read_calendar
 from trodden.irl.contexts import Contexts
+from trodden.irl.costs import starting_costs
+from trodden.planner import Planner
 from trodden.timezones import from_local
 from trodden_client.exclusions import Dates, Exclusions
 from trodden_client.transport.own_tracks import OwnTracks
@@ -39,30 +41,36 @@ GPX = '<gpx><trk><trkseg><trkpt lat="45" lon="-30"><time>{}</time></trkpt></trks
         ("time (UTC)", "2027-01-04 08:00:00", UTC_S),
     ],
 )
-def test_tracks_pairs_and_conditions_read_a_time_alike(tmp_path, title, cell, expected_s):
+def test_tracks_pairs_and_conditions_read_a_time_alike(town, tmp_path, title, cell, expected_s):
     file, contexts = tmp_path / "a.csv", Contexts(timezone=ZONE)
     file.write_text(f"user,{title},lat,lon\na,{cell},45,-30\n")
-    assert read_fixes(file, Config(timezone=ZONE), None, None)[0]["a"].time_s == [expected_s]
-    assert read_fixes(file, Config(), None, None)[0]["a"].time_s == [UTC_S]
+    # With no zone given, it is that of the town, which lies two hours behind UTC.
+    for zone, local_s in ((ZONE, LOCAL_S), (None, UTC_S + 7200)):
+        (fixes,) = read_fixes(file, town.roads, Config(timezone=zone), None, None)[0].values()
+        assert fixes.time_s == [local_s if expected_s == LOCAL_S else UTC_S]
     file.write_text(f"{title},from_lat,from_lon,to_lat,to_lon\n{cell},1,2,3,4\n")
     when = datetime.fromtimestamp(expected_s, ZoneInfo(ZONE))
-    assert read_pairs(file, contexts).context == [contexts.of(when)]
+    pairs = read_pairs(file, Planner(town, starting_costs(town.roads), contexts))
+    assert (pairs.context, pairs.time_s) == ([contexts.of(when)], [expected_s])
     file.write_text(f"{title.replace('time', 'from')},to,condition\n{cell},2028-01-01,rain\n")
     assert read_calendar(ZONE, file).since_s[0] == expected_s
 
 
-def test_frames_documents_and_cached_files_keep_which_times_are_local(tmp_path):
+def test_frames_documents_and_cached_files_keep_which_times_are_local(town, tmp_path):
     config = Config(timezone=ZONE, person_per="all")
     (tmp_path / "a.gpx").write_text(GPX.format("2027-01-04T08:00:00"))
     (tmp_path / "b.gpx").write_text(GPX.format("2027-01-04T08:00:00Z"))
     (cache := tmp_path / ".cache").mkdir()
     for _ in range(2):
-        assert read_fixes(tmp_path, config, None, cache)[0]["/"].time_s.tolist() == [LOCAL_S, UTC_S]
+        assert read_fixes(tmp_path, town.roads, config, None, cache)[0]["/"].time_s.tolist() == [
+            LOCAL_S,
+            UTC_S,
+        ]
     for zone, expected_s in ((None, LOCAL_S), ("UTC", UTC_S)):
         frame = pd.DataFrame(
             {"lat": 1, "lon": 2, "time": [pd.Timestamp("2027-01-04 08:00", tz=zone)]}
         )
-        assert read_fixes(frame, config, None, None)[0]["/"].time_s == [expected_s]
+        assert read_fixes(frame, town.roads, config, None, None)[0]["/"].time_s == [expected_s]
 
 
 def test_a_device_takes_the_servers_zone_but_excludes_a_day_by_its_own_files(town_file, tmp_path):

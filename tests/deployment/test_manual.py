@@ -106,7 +106,7 @@ def test_the_manual_gives_a_model_and_nothing_connects_to_anything_but_the_serve
     assert [charge["sent"] for charge in status["charges"]] == [True] * 3
     assert status["tracks_read"]["trips"] > 0
     printed = [shell(command, owners[0]) for command in commands("devices.md")]
-    assert re.search(r"road_costs +3 +3 of 599 numbers", printed[0])
+    assert re.search(r"road_costs +3 +3 of 768 numbers", printed[0])
 
     events = (tmp_path / "sockets").read_text().splitlines()
     assert events.count("process worker") == 3

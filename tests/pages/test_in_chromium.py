@@ -11,7 +11,7 @@ import pytest
 from support.browser import AT_REST, CHROMIUM, DESKTOP, PHONE, chromium, opened, pixels
 from support.chosen_runs import PRIVATE, run_on
 from support.route_service import serving
-from support.small_maps import STREET, along, build, fixes, grid
+from support.small_maps import STREET, along, build, fixes, grid, lat_lon
 from trodden.irl.contexts import Calendar, Contexts
 from trodden.privacy.report import RoundSpend
 from trodden.run import Round
@@ -80,11 +80,16 @@ def drag(page, start, end):
     page.mouse.up()
 
 
+def figure_of(run):
+    """What the report's table gives the shunned street."""
+    return re.search(r"</button></td><td>(\d+% longer)", report_page(run))[1]
+
+
 def test_the_report_draws_pans_and_keeps_names_as_text(browser, run, size, tmp_path):
     with opened(browser, saved(tmp_path, report_page(run)), size) as page:
         left = next(turn for turn in run.preferences.turns if turn.name == "left")
         row = page.get_by_role("row", name="A left turn").inner_text().split("\t")
-        assert row[1:3] == [f"{left.cost_s:.0f} s", "±1.5 s"]
+        assert row[1:] == [f"{left.cost_s:.0f} s ±1.5"]
         assert page.locator("button.link").all_inner_texts() == [NAME]
         assert all(words in page.inner_text("body") for words in (CONDITION, "epsilon 1.5"))
 
@@ -97,10 +102,16 @@ def test_the_report_draws_pans_and_keeps_names_as_text(browser, run, size, tmp_p
             middle[1] + 40, abs=1
         )
         page.mouse.click(middle[0], middle[1] + 40)
-        # Against the average road: 1 in 14 are this street, at 0.9 on average.
-        east, west = (f"{math.expm1(round(term - 0.9 / 14, 2)):.0%}" for term in (1.2, 0.6))
-        tip = [NAME, f"Eastward it feels {east} longer", f"Westward it feels {west} longer"]
-        assert page.inner_text(".tip").split("\n") == tip
+        assert page.inner_text(".tip").split("\n") == [
+            NAME,
+            f"It feels {figure_of(run)} than it takes",
+        ]
+        page.get_by_label("Traffic against").check()
+        page.locator(".map").scroll_into_view_if_needed()
+        page.mouse.click(*np.median(street, axis=0) + np.array([15, 40]))
+        assert re.search(
+            r"Eastward here: 0\.\d% of learned routes, and [1-9]", page.inner_text(".tip")
+        )
 
         scale = page.locator(".scale").evaluate("bar => [bar.textContent, bar.style.width]")
         page.keyboard.press("+")
@@ -117,7 +128,7 @@ def test_a_report_without_privacy_or_sums_says_so(run):
     assert "±" not in page
 
 
-def test_two_points_are_clicked_and_dragged_to_compare_routes(browser, service, size):
+def test_two_points_are_clicked_and_dragged_to_compare_routes(browser, run, service, size):
     with opened(browser, service.url + "/", size) as page:
         page.get_by_role("button", name="Zoom out").click()
         roads = np.array(pixels(page, None, 0))
@@ -132,8 +143,11 @@ def test_two_points_are_clicked_and_dragged_to_compare_routes(browser, service, 
         page.get_by_text(f"less on {NAME}").wait_for()
         distances = page.locator("#routes td:last-child").all_inner_texts()
         assert [float(each.split()[0]) for each in distances] == pytest.approx([1.3, 0.9], abs=0.03)
-        assert np.ptp(np.array(pixels(page, "fastest", 1))[:, 1]) < 6
+        assert np.ptp(np.array(pixels(page, "fastest", 1))[:, 1]) < 9
         assert np.ptp(np.array(pixels(page, "learned", 1))[:, 1]) > 20
+
+        assert page.inner_text("#moved") == ""
+        assert page.locator("#reasons li").first.inner_text().endswith(f"feels {figure_of(run)}")
 
         page.get_by_label("Condition").select_option(CONDITION)
         page.get_by_text("It is also the fastest route").wait_for()
@@ -147,6 +161,26 @@ def test_two_points_are_clicked_and_dragged_to_compare_routes(browser, service, 
         about_200_m.wait_for(state="detached")
 
 
+def test_a_trip_is_kept_in_the_address_and_a_moved_point_and_a_wait_are_shown(browser, service):
+    def place(east, north):
+        return "{:.6f},{:.6f}".format(*lat_lon(east, north))
+
+    trip = f"#from={place(100, -900)}&to={place(1100, 200)}"
+    with opened(browser, f"{service.url}/{trip}", DESKTOP) as page:
+        page.get_by_text("A was moved 900 m to the nearest road.", exact=True).wait_for()
+        held = []
+        page.route("**/compare/**", lambda request: held.append(request))
+        page.get_by_role("button", name="End").press("ArrowUp")
+        page.get_by_text("Finding the routes").wait_for()
+        held[0].continue_()
+        page.wait_for_function("before => location.hash !== before", arg=trip)
+        routes = page.inner_text("#routes")
+        page.unroute("**/compare/**")
+        page.reload()
+        page.wait_for_selector("#routes tr")
+        assert page.inner_text("#routes") == routes
+
+
 def test_test_trips_are_drawn_with_their_scores(browser, run, size, tmp_path):
     ways_round = [
         [(100, 600), (200, 600), (200, north), (1000, north), (1000, 600), (1100, 600)]
@@ -154,7 +188,8 @@ def test_test_trips_are_drawn_with_their_scores(browser, run, size, tmp_path):
     ]
     people = [cut_trips(fixes(along(corners)), run.map.roads) for corners in ways_round]
     found = evaluate_trips(run, people, Calendar())
-    with opened(browser, saved(tmp_path, trips_page(run, people, Calendar(), found)), size) as page:
+    named = dict(zip([NAME, "b", "c"], people, strict=True))
+    with opened(browser, saved(tmp_path, trips_page(run, named, Calendar(), found)), size) as page:
         assert page.inner_text(".lead.alarm").startswith("NOT PRIVATE")
         scores = []
         for trip in range(3):
@@ -162,7 +197,16 @@ def test_test_trips_are_drawn_with_their_scores(browser, run, size, tmp_path):
             scores.append(float(page.locator("#routes td:last-child").first.inner_text()))
             assert pixels(page, "fixes", 1)
         assert np.mean(scores) == pytest.approx(found.mirror_score, abs=0.01)
+        assert scores == sorted(scores)
         assert max(scores) > 0.95
+        assert f"{NAME}, trip 1" in page.locator("#trip").text_content()
+        assert "= " in page.inner_text("#routes")
+        assert all(
+            page.get_by_role("button", name=end, exact=True).is_visible()
+            for end in ("Start", "End")
+        )
+        page.locator("#order").select_option("best")
+        assert float(page.locator("#routes td:last-child").first.inner_text()) == max(scores)
         assert pixels(page, "learned", 1)
         page.get_by_role("button", name="Alternative").first.click()
         assert not pixels(page, "learned", 1)

@@ -12,7 +12,7 @@ from trodden.errors import InputError
 from trodden.io.route_pairs import read_pairs
 from trodden.irl.conditions import read_calendar
 from trodden.irl.contexts import Contexts
-from trodden.irl.costs import starting_costs
+from trodden.irl.costs import fastest_costs, starting_costs
 from trodden.irl.learned_model import Model
 from trodden.irl.street_terms import all_street_terms, way_keys
 from trodden.maps import open_map
@@ -73,12 +73,17 @@ def test_an_edited_map_keeps_what_was_learned_for_the_ways_that_remain(
         return pd.Series(factor).groupby(way_keys(roads)).mean()
 
     before, after = (
-        factors(run.map.roads, run.costs),
-        factors(compiled.roads, model.costs_on(compiled)[0]),
+        factors(run.basis_map.roads, run.costs),
+        factors(model.basis(compiled).roads, model.costs_on(compiled)[0]),
     )
     kept = after.index.intersection(before.index)
     assert len(kept) == len(after) - 2 < len(before)
     assert after[kept].to_numpy() == pytest.approx(before[kept].to_numpy(), rel=1e-5)
+    before_s, after_s = (
+        factors(each.roads, fastest_costs(model.timed(each).roads)) for each in (run.map, compiled)
+    )
+    # An edge that is now cut elsewhere can have its middle in another cell.
+    assert after_s[kept].to_numpy() == pytest.approx(before_s[kept].to_numpy(), rel=0.03)
     assert before[2 * min(ways_named(run.map, "Street 9")) :].std() > 0.05
 
 
@@ -145,7 +150,7 @@ def test_tastes_of_the_night_and_of_rain_are_learned_and_used(town, tmp_path):
     pairs.assign(time=[day, night, ""] * 10, condition=["RAIN", "", ""] * 10).to_csv(
         tmp_path / "p.csv"
     )
-    _, *asked = read_pairs(tmp_path / "p.csv", run.model.contexts)
+    _, *asked = read_pairs(tmp_path / "p.csv", run.planner)
     whens = [
         (datetime.fromisoformat(day), "rain"),
         (datetime.fromisoformat(night), None),

@@ -52,7 +52,7 @@ def test_a_toll_that_no_first_alternative_has_is_learned_only_with_the_outer_loo
     )
     tracks = concatenate([fixes(points) for points in (*round_about[:-1], direct[-1])])
     # Heavy damping turns whitening off, which would move the toll's weight along with others.
-    settings = {"privacy": False, "rounds": 30, "damping": 1000, "step_size": 0.15}
+    settings = {"privacy": False, "rounds": 30, "damping": 1000, "step_size": 0.15, "times": False}
 
     def learn(rounds_per_outer_loop):
         config = Config(rounds_per_outer_loop=rounds_per_outer_loop, perturbations=0, **settings)

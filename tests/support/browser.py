@@ -25,15 +25,13 @@ def chromium():
 @contextmanager
 def opened(browser, url, size=DESKTOP, **options):
     """The page once its map is drawn. Any error, dialog or other request fails the block."""
-    faults = []
+    faults, own = [], (url.partition("#")[0], "blob:")
     with browser.new_page(viewport=size, **options) as page:
         page.set_default_timeout(120_000)
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on(
-            "request", lambda asked: asked.url.startswith((url, "blob:")) or faults.append(asked)
-        )
+        page.on("request", lambda asked: asked.url.startswith(own) or faults.append(asked))
         page.goto(url)
         page.wait_for_selector(AT_REST)
         yield page

@@ -37,7 +37,7 @@ def export(
     from trodden_server import exports
 
     opened = options.open_run(run, map_file, options.layers(elevation, gtfs, way_columns))
-    when = options.parse_time(time, opened.model.contexts)
+    when = options.parse_time(time, opened.planner.timezone)
     result = exports.export(opened, engine, out, time=when, condition=condition, force=force)
     if as_json:
         print_json(result)

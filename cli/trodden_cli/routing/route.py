@@ -112,21 +112,23 @@ def route(
         explainer, notes = partial(tastes.explainer, planner), {"privacy": PERSONAL}
     if planner.mode == "transit":
         notes["note"] = BY_FREQUENCY
-    when = options.parse_time(time, planner.contexts)
+    when = options.parse_time(time, planner.timezone)
     context, comparison = planner.contexts.of(when, condition), None
     check_alternatives(alternatives)
     if pairs:
         from trodden.io.route_pairs import read_pairs
 
-        found = read_pairs(pairs, planner.contexts, context).routes(planner, alternatives)
+        found = read_pairs(pairs, planner, when, condition).routes(planner, alternatives)
     else:
         start = options.parse_place("--from", origin or "")
         stop = options.parse_place("--to", destination or "")
         if explain:
-            comparison = explainer().compare(start, stop, context, alternatives)
+            comparison = explainer().compare(start, stop, context, alternatives, when)
             routes = [comparison.route, *comparison.alternatives]
         else:
-            (routes,) = planner.with_alternatives([start], [stop], alternatives, context)
+            (routes,) = planner.with_alternatives(
+                [start], [stop], alternatives, context, planner.time_s(when)
+            )
         found = iter([(0, routes)])
     counts = {"pairs": 0, "routed": 0}
 

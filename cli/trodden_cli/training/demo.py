@@ -79,7 +79,12 @@ def _print_trial(trial: Trial, planted: set[str]) -> None:
     hidden, learned = trial.hidden, trial.run.preferences
     findings = Findings(trial.run)
     rows = [
-        (f"{true.label} feel", "the same", feels(true.factor), findings.feels(found))
+        (
+            f"{true.label} feel",
+            feels(true.starting_factor),
+            feels(true.factor),
+            findings.feels(found),
+        )
         for true, found in zip(hidden.roads, learned.roads, strict=True)
         if f"edge.{true.name}" in planted
     ] + [

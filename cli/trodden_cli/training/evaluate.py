@@ -13,6 +13,10 @@ from trodden_cli.terminal import print_json, say, working
 def evaluate(
     run: options.RunFolder,
     tracks: options.Tracks,
+    map_file: options.OtherMap = None,
+    elevation: options.Elevation = None,
+    gtfs: options.Gtfs = None,
+    way_columns: options.WayColumns = None,
     columns: options.Columns = None,
     person_per: options.PersonPer = None,
     conditions: options.Conditions = None,
@@ -22,23 +26,25 @@ def evaluate(
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Score a run's routes against tracks, beside the shortest, fastest and starting ones."""
+    """Score a run's routes and durations against tracks, beside simpler ways to get them."""
     with working("Scoring"):
         from trodden.config import load_config
         from trodden.io.outputs import Kind, Output
-        from trodden.run import Run
         from trodden_cli.training.summary import print_evaluation
         from trodden_sim.evaluation.estimates import evaluate_trips, read_test_trips
         from trodden_sim.evaluation.trips_page import trips_page
 
-        inputs = tracks, conditions
+        layers = options.layers(elevation, gtfs, way_columns)
+        inputs = tracks, conditions, map_file, *layers.elevation, *layers.gtfs, way_columns
         page = out and Output(out, Kind.TEST_TRIPS, force, private=True, inputs=inputs)
-        opened = Run.open(run)
+        opened = options.open_run(run, map_file, layers)
         who = load_config(person_per=person_per and person_per.value).person_per
-        trips = read_test_trips(opened, tracks, options.parse_columns(columns), who, conditions)
-        found = evaluate_trips(opened, *trips)
+        people, calendar = read_test_trips(
+            opened, tracks, options.parse_columns(columns), who, conditions
+        )
+        found = evaluate_trips(opened, [*people.values()], calendar)
         if page:
-            page.write(trips_page(opened, *trips, found))
+            page.write(trips_page(opened, people, calendar, found))
     if as_json:
         facts = {"private": False, "run_privacy": opened.privacy.headline, "out": out}
         print_json(asdict(found) | facts)

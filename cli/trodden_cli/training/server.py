@@ -50,6 +50,7 @@ def init(
 ) -> None:
     """Make the server's folder, its keys, its settings and the invitation for devices."""
     from trodden.config import load_config, validated
+    from trodden.maps import open_map
     from trodden_server.deployment.home import ServerHome
     from trodden_server.deployment.map_manifest import describe_map
     from trodden_server.deployment.settings import ServerSettings, default_listen
@@ -75,9 +76,8 @@ def init(
         training=training,
     )
     with working("Compiling the map"):
-        read_public_inputs(
-            training, describe_map(map_file, training.mode, settings.layers)[0].profile
-        )
+        describe_map(map_file, training.mode, settings.layers)
+        read_public_inputs(training, open_map(map_file, training.mode, settings.layers).roads)
     made = ServerHome.create(home, settings)
     if as_json:
         print_json(

@@ -11,13 +11,17 @@ import numpy as np
 
 from trodden.findings import Findings
 from trodden.io.outputs import REPORT
-from trodden.irl.preferences import LEAST_SHARE_OF_MAP, Preferences, feels
+from trodden.irl.preferences import Preferences
 from trodden.roads.network import points_on_edges
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import to_lon_lat
 from trodden.run import Run
 from trodden_cli.terminal import print_json, print_table, say
 from trodden_cli.training.budget import print_total, total_as_json
+from trodden_server.report.choices import chosen_kinds, chosen_streets
+from trodden_server.report.page import NO_TIMES
+from trodden_server.report.speeds import Speeds
+from trodden_server.report.tables import MAIN_TURNS
 
 if TYPE_CHECKING:
     from trodden.privacy.report import PrivacyReport
@@ -25,8 +29,7 @@ if TYPE_CHECKING:
     from trodden_server.federated.strategy import Outcome
     from trodden_sim import Evaluation
 
-_ROADS_SHOWN, _TRIPS_TRIED = 6, 4
-_TURNS_SHOWN = "left", "right", "signal", "board"
+_ROADS_SHOWN, _STREETS_SHOWN, _TRIPS_TRIED = 4, 4, 4
 
 
 def report_training(
@@ -61,9 +64,30 @@ def run_as_json(run: Run, out: Path | None) -> dict[str, Any]:
         "privacy": run.privacy,
         "gain": gain and gain._asdict(),
         "preferences": preferences_as_json(run.preferences),
+        "times": _times_as_json(run),
         "noise": run.noise,
         "findings": clear + ["streets"] * findings.has_streets + findings.terms,
         "rounds": run.rounds,
+    }
+
+
+def _times_as_json(run: Run) -> dict[str, Any] | None:
+    if not run.model.times:
+        return None
+    speeds = Speeds(run, run.model.times)
+    return {
+        "timezone": run.timezone,
+        "kmh": speeds.kmh,
+        "free_flow_kmh": speeds.free_flow_kmh,
+        "classes": [each._asdict() for each in speeds.by_class()],
+        "slow_streets": [each._asdict() for each in speeds.slow_streets()],
+        "factor_by_hour": {
+            day.kind: {
+                hour: math.exp(day.change[hour])
+                for hour in np.flatnonzero(day.is_travelled).tolist()
+            }
+            for day in speeds.days()
+        },
     }
 
 
@@ -72,26 +96,41 @@ def preferences_as_json(preferences: Preferences) -> dict[str, Any]:
 
 
 def _print_findings(run: Run) -> None:
-    (roads, turns), findings, gain = run.preferences, Findings(run), run.gain()
+    findings, gain, times = Findings(run), run.gain(), run.model.times
+    if times:
+        speeds = Speeds(run, times)
+        say(speeds.in_words())
+        for day in speeds.days():
+            say(day.in_words())
+        if slow := [street.name for street in speeds.slow_streets()[:_STREETS_SHOWN]]:
+            say(f"Unusually slow: {', '.join(slow)}.")
+    else:
+        say(NO_TIMES)
     if findings.has_any:
-        say("What was learned, against the starting profile:")
-        common = [road for road in roads if road.share_of_map >= LEAST_SHARE_OF_MAP]
-        common.sort(key=lambda road: -abs(math.log(road.factor)))
-        for road in [*filter(findings.has_road, common)][:_ROADS_SHOWN]:
-            say(f"  {road.label} feel {feels(road.factor)}")
-        for turn in filter(findings.has_turn, turns):
-            if turn.name in _TURNS_SHOWN:
-                say(f"  {turn.label} costs {turn.cost_s:.0f} s (was {turn.starting_cost_s:.0f} s)")
-        if findings.has_streets:
-            counts = len(run.model.streets), len(run.model.turns)
-            say("  {:,} ways and {:,} turns have costs of their own".format(*counts))
+        _print_choices(run, findings)
         if findings.terms:
-            say(f"  costs differ by context: {', '.join(findings.terms)}")
+            say(f"Costs differ by context: {', '.join(findings.terms)}")
     else:
         say(findings.nothing_learned)
     if gain:
         say(f"Mirror score (0 to 1) on people's own trips: {gain.in_words()}.")
     say(run.privacy.headline)
+
+
+def _print_choices(run: Run, findings: Findings) -> None:
+    kinds, streets = (
+        [each for each in found(run) if each.is_beyond_time or not run.model.times]
+        for found in (chosen_kinds, chosen_streets)
+    )
+    lines = [choice.in_words() for choice in kinds[:_ROADS_SHOWN]]
+    for word, sign in (("favoured", -1), ("avoided", 1)):
+        if names := [road.name for road, *_ in streets if sign * (road.factor - 1) > 0]:
+            lines.append(f"{word} streets: {', '.join(names[:_STREETS_SHOWN])}")
+    if lines:
+        say("\n  ".join(["Beyond time, against the fastest routes:", *lines]))
+    turns = [t for t in run.preferences.turns if t.name in MAIN_TURNS and findings.has_turn(t)]
+    if words := [f"{turn.label} costs {turn.cost_s:.0f} s" for turn in turns]:
+        say(f"In the choice of a route, with its delay, {', '.join(words)}.")
 
 
 def print_next_steps(run: Run, out: Path) -> None:
@@ -148,4 +187,6 @@ def print_evaluation(found: Evaluation) -> None:
     )
     say(f"± is half of a 95% interval, from resampling {found.resampled}.")
     say(f"Learned routes are better on {found.better:.0%} of trips and worse on {found.worse:.0%}.")
+    if found.durations:
+        say(found.durations.in_words())
     say("These scores are exact, so they are not private and are not stored in the run.")

@@ -17,6 +17,9 @@ from trodden.roads.pairs import random_pairs
 from trodden.roads.profile import Profile
 from trodden.roads.sphere import to_degrees
 from trodden.route_task import Broadcast, Header
+from trodden.travel_times.areas import Areas
+from trodden.travel_times.broadcast import TimeBroadcast, TimeHeader
+from trodden.travel_times.model import weight_count
 from trodden_client.home import DeviceHome
 from trodden_client.irl.gradient import RouteGradient, Vote
 from trodden_client.irl.router_cache import RouterCache
@@ -74,6 +77,11 @@ def warm_up(router_cache: RouterCache) -> None:
         outer_loop=0,
         learns_contexts=False,
     )
-    broadcast = Broadcast(header, zeros, zeros, np.diag(zeros), zeros[:0], NO_STREETS, zeros[:0])
+    shares = dict.fromkeys(("share", "weight_share", "week_share", "signal"), 0.1)
+    of_times = TimeHeader(timezone="UTC", areas=Areas.over(roads), are_in_costs=True, **shares)
+    weights = np.zeros(weight_count(len(zeros), NO_STREETS))
+    times, none = TimeBroadcast(of_times, weights, weights), zeros[:0]
+    broadcast = Broadcast(header, zeros, zeros, np.diag(zeros), none, NO_STREETS, none, times)
     trips = cut_trips(make_fixes(lat, lon, track=track), roads)
+    trips = trips._replace(travel_s=np.ones(trips.size))
     RouteGradient(router_cache, trips).update(broadcast.to_bytes())

@@ -15,6 +15,7 @@ from trodden.roads.sphere import lengths
 from trodden.route_task import Broadcast
 from trodden.routing.router import between_each
 from trodden_client.irl.alternatives import chosen_trips, scored, through_fixes
+from trodden_client.irl.durations import Residuals, residuals
 from trodden_client.irl.mirror_score import MirrorScorer
 from trodden_client.irl.router_cache import LoopRouters, RouterCache
 from trodden_client.tracks.trips import Trips
@@ -30,6 +31,7 @@ class _Scored(NamedTuple):
     choices: ChoiceSets
     scores: Floats
     ends: Floats
+    residuals: Residuals | None
 
 
 class Vote(NamedTuple):
@@ -79,7 +81,10 @@ class RouteGradient:
         name = "zones" if len(broadcast.zones) else "streets"
         share = layout.blocks[name].share * trips / (trips + _TRIPS_FOR_HALF)
         rest = (1 - share) / (1 + bool(np.any(blocks.get("contexts", 0))))
+        of_times = broadcast.times.header.share if broadcast.times and "times" in blocks else 0.0
         shares = {name: share, "features": rest, "contexts": rest}
+        shares = {name: (1 - of_times) * each for name, each in shares.items()}
+        shares["times"] = of_times
         if "luck" in blocks:
             packed = layout.unpack(layout.pack(blocks | {"luck": np.zeros(3)}, shares))
             blocks["luck"] *= [_power(packed[each]) for each in route_task.GRADIENTS]
@@ -87,8 +92,8 @@ class RouteGradient:
 
     def _of_trips(self, broadcast: Broadcast, loop: LoopRouters) -> dict[str, Floats]:
         if loop not in self._scored:
-            self._scored[loop] = self._score_alternatives(loop)
-        (choices, scores, ends), method = self._scored[loop], loop.header.method
+            self._scored[loop] = self._score_alternatives(loop, broadcast)
+        (choices, scores, ends, of_times), method = self._scored[loop], loop.header.method
         if not len(choices):
             return {}
         here = loop.model.linearise(broadcast.weights, choices.edges, choices.turns)
@@ -110,12 +115,15 @@ class RouteGradient:
             blocks["luck"] = np.mean(powers, axis=0) / np.maximum([*map(_power, found)], 1e-30)
         if len(broadcast.zones):
             blocks["zones"] = _ends_by_zone(ends, broadcast.zones)
+        if of_times and broadcast.times:
+            blocks["times"] = of_times.block(broadcast.times)
         picks = choices.first(), choices.cheapest(cost_s), choices.cheapest(-scores)
         level, score, best = (scores[each].mean(keepdims=True) for each in picks)
-        gain = (score - level) / route_task.LARGEST_GAIN
+        luckiest = max(float(np.max(scores[picks[1]] - scores[picks[0]])), 0) / len(choices)
+        gain = (score - level - broadcast.header.left_out * luckiest) / route_task.LARGEST_GAIN
         return blocks | {"level": 2 * level - 1, "gain": gain, "regret": best - score}
 
-    def _score_alternatives(self, loop: LoopRouters) -> _Scored:
+    def _score_alternatives(self, loop: LoopRouters, broadcast: Broadcast) -> _Scored:
         header, roads = loop.header, self.router_cache.map.roads
         wanted = header.method.trips_per_person
         trips = self._trips.take(chosen_trips(self._trips.size, wanted, header.outer_loop))
@@ -134,10 +142,14 @@ class RouteGradient:
         ends = origins, destinations
         candidates += through_fixes(loop.routers[0], mirror, ends, via_count, header.outer_loop)
         alternatives, scores = scored(candidates, mirror)
+        of_times = None
+        if loop.timing and broadcast.times:
+            of_times = residuals(loop.timing, broadcast.times.header.timezone, trips, candidates[1])
         return _Scored(
             ChoiceSets(alternatives, context, loop.model.contexts),
             scores,
             trips.point[np.r_[trips.first[:-1], trips.first[1:] - 1]],
+            of_times,
         )
 
 

@@ -5,6 +5,7 @@ It is all public, so the devices of a simulation share one cache and work it out
 
 import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from trodden.maps import Map
 from trodden.route_task import Broadcast, Header, read_broadcast
 from trodden.routing.alternatives import perturbed_routers
 from trodden.routing.router import Router
+from trodden.travel_times.model import TimeModel
+from trodden_client.irl.durations import Timing
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,7 @@ class LoopRouters:
     model: CostModel
     routers: list[Router]  # Under the outer loop's plain costs, then under perturbations of them
     by_context: list[Router]
+    timing: Timing | None
 
 
 class RouterCache:
@@ -50,8 +54,14 @@ class RouterCache:
 
     def _begin_loop(self, broadcast: Broadcast) -> LoopRouters:
         header, method = broadcast.header, broadcast.header.method
+        roads, timing = self.map.roads, None
+        if times := broadcast.times:
+            timing = Timing.of(
+                TimeModel(roads, times.header.areas, broadcast.streets), times.weights
+            )
+            roads = timing.model.basis(times.weights) if times.header.are_in_costs else roads
         model: CostModel = self._own_model or LogLinearCostModel(
-            self.map.roads, header.calendar.contexts, broadcast.streets
+            roads, header.calendar.contexts, broadcast.streets
         )
         plain, *others = model.costs_by_context(broadcast.outer_loop_weights)
         rng = np.random.default_rng(header.outer_loop)
@@ -61,9 +71,14 @@ class RouterCache:
         by_context = (
             self.map.routers(others) if header.learns_contexts else routers[:1] * len(others)
         )
-        return LoopRouters(header, model, routers, routers[:1] + by_context)
+        return LoopRouters(header, model, routers, routers[:1] + by_context, timing)
 
 
 def _is_same_loop(one: Broadcast, other: Broadcast) -> bool:
-    arrays = ((each.outer_loop_weights, *each.streets) for each in (one, other))
-    return one.header == other.header and all(map(np.array_equal, *arrays, strict=True))
+    def parts(each: Broadcast) -> tuple[Any, ...]:
+        times = each.times and each.times.weights
+        return each.outer_loop_weights, times, *each.streets
+
+    return one.header == other.header and all(
+        map(np.array_equal, parts(one), parts(other), strict=True)
+    )

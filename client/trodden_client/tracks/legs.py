@@ -7,7 +7,7 @@ from trodden.roads.profile import Profile
 from trodden.roads.sphere import distance_m, lengths
 from trodden_client.tracks.drops import Drop, Drops
 from trodden_client.tracks.fixes import Fixes, Mode
-from trodden_client.tracks.trail import Trail
+from trodden_client.tracks.trail import SPACING_M, Trail
 
 SHORTEST_SHARE_OF_TYPICAL = 0.1
 LONGEST_DETOUR = 2.5
@@ -18,6 +18,8 @@ SPEED_OVER_M = 150.0
 # Fixes this far apart in time hide bursts of speed, and show this share of a trip's true pace.
 _INTERVALS_S, _SHARE_OF_PACE_SEEN = (5.0, 60.0), (1.0, 0.6)
 _SAME_TRIP_M = 200.0
+# Staying within so many metres for this much longer than the trip's pace needs is not traffic.
+ERRAND_M, SHORTEST_ERRAND_S = 75.0, 120.0
 _ANY_MODE = "any"
 # Apps say "driving" of a truck, and a transit journey includes its walks.
 _ALSO_RECORDED_AS = {"truck": Mode.CAR, "transit": Mode.FOOT}
@@ -65,6 +67,36 @@ def quantile_by_run(values: Floats, first: Ints, share: float) -> Floats:
     known = np.bincount(run, ~np.isnan(values), minlength=len(first) - 1)
     place = first[:-1] + np.rint(share * np.maximum(known - 1, 0)).astype(np.int64)
     return values[np.lexsort((values, run))[place]]
+
+
+def travel_times_s(trail: Trail, profile: Profile) -> Floats:
+    """Each run's duration less its errands. NaN unless all its times are known and in order."""
+    first, step_s = trail.first, np.diff(trail.time_s, prepend=np.nan)
+    step_s[first[:-1]] = 0.0
+    total_s = np.add.reduceat(np.where(step_s >= 0, step_s, np.nan), first[:-1])
+    if profile.mode == "transit":  # A wait is part of the journey, but a stay at its end is not.
+        last = first[1:] - 1
+        total_s -= step_s[last] * (steps_m(trail.point, first)[last] < SPACING_M)
+    else:
+        speed = steps_m(trail.point, first) / np.where(step_s > 0, step_s, np.nan)
+        total_s -= _errands_s(trail.point, trail.time_s, first, quantile_by_run(speed, first, 0.5))
+    return np.where(total_s > 0, total_s, np.nan)
+
+
+@kernel
+def _errands_s(point: Floats, time_s: Floats, first: Ints, speed: Floats) -> Floats:
+    lost_s = np.zeros(len(speed))
+    for run in range(len(speed)):
+        fix, last = first[run], first[run + 1] - 1
+        while fix < last and speed[run] > 0:
+            beyond = fix + 1
+            while beyond < last and distance_m(point, fix, beyond) <= ERRAND_M:
+                beyond += 1
+            extra_s = time_s[beyond] - time_s[fix] - distance_m(point, fix, beyond) / speed[run]
+            is_errand = extra_s > SHORTEST_ERRAND_S
+            lost_s[run] += extra_s if is_errand else 0.0
+            fix = beyond if is_errand else fix + 1
+    return lost_s
 
 
 def _direct_m(trail: Trail) -> Floats:

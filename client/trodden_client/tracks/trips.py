@@ -14,7 +14,13 @@ from trodden.roads.profile import Profile
 from trodden.roads.snapping import Snaps, is_near_road, snap
 from trodden_client.tracks.drops import Drop, Drops
 from trodden_client.tracks.fixes import Fixes
-from trodden_client.tracks.legs import as_travelled_by, find_legs, quantile_by_run, steps_m
+from trodden_client.tracks.legs import (
+    as_travelled_by,
+    find_legs,
+    quantile_by_run,
+    steps_m,
+    travel_times_s,
+)
 from trodden_client.tracks.order import with_travel_order
 from trodden_client.tracks.trail import SPACING_M, Trail, follow
 
@@ -35,6 +41,7 @@ class Trips(NamedTuple):
     radius_m: Floats
     seen_m: Floats  # How much of the step to each fix was watched; all of it but in a gap
     start_s: Floats  # Per trip, since 1970; NaN where the file has no times
+    travel_s: Floats  # Per trip: its duration less its stops for errands, or NaN
 
     @property
     def size(self) -> int:
@@ -45,7 +52,7 @@ class Trips(NamedTuple):
         counts = np.diff(self.first)[trips]
         rows = ranges(self.first[trips], counts)
         of_fixes = self.point[rows], self.radius_m[rows], self.seen_m[rows]
-        return Trips(offsets(counts), *of_fixes, self.start_s[trips])
+        return Trips(offsets(counts), *of_fixes, self.start_s[trips], self.travel_s[trips])
 
     def steps_m(self) -> Floats:
         """The distance to each fix from the one before it, and 0 at a trip's first."""
@@ -85,12 +92,13 @@ def cut_trips_of_each(
     accuracy_m = trail.accuracy_m.astype(np.float64)
     radius_m = np.where(accuracy_m > 0, np.maximum(accuracy_m, SMALLEST_RADIUS_M), DEFAULT_RADIUS_M)
     first, seen_m = trail.first, _seen_m(trail)
-    start_s, found = trail.time_s[first[:-1]], []
+    of_trips, found = (trail.time_s[first[:-1]], travel_times_s(trail, profile)), []
     first_trip = np.searchsorted(trail.person[first[:-1]], np.arange(len(people) + 1))
     for begin, end in pairwise(first_trip.tolist()):
         own = slice(first[begin], first[end])
         of_fixes = trail.point[own], radius_m[own], seen_m[own]
-        found.append(Trips(first[begin : end + 1] - first[begin], *of_fixes, start_s[begin:end]))
+        times = (each[begin:end] for each in of_trips)
+        found.append(Trips(first[begin : end + 1] - first[begin], *of_fixes, *times))
     return found
 
 

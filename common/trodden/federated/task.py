@@ -47,8 +47,8 @@ ROAD_COSTS = Task(
     manifest="run.json",
     learns="road costs",
     trained_by="trodden simulate",
-    broadcasts="The weights and the choice of street terms, computed from those sums.",
-    stores="The model, its costs and each round's mean scores",
+    broadcasts="The weights, travel times and choice of street terms, computed from those sums.",
+    stores="The model with its travel times, its costs and each round's mean scores",
 )
 LOOKAHEAD = Task(
     name="lookahead",

@@ -17,8 +17,8 @@ class Block(NamedTuple):
     """`share` is of the clip's squared length.
 
     A `statistic` is numbers from -1 to 1, which at most take their share. The other blocks divide
-    what the statistics leave, in proportion to their shares: a `direction` is scaled to its part,
-    so that each person has one equal vote, and a `gradient` is only shortened to it.
+    what the statistics leave, in proportion to their shares: a `gradient` is only shortened to its
+    part, and a `direction` is scaled to its part of the rest, so that each person has one vote.
     """
 
     name: str
@@ -52,11 +52,12 @@ class Layout:
             elif (size := math.sqrt(part @ part)) > NEGLIGIBLE:
                 sizes[name] = size
         shares = {name: shares.get(name, self.blocks[name].share) for name in sizes}
-        for name, size in sizes.items():
-            factor = math.sqrt(room * shares[name] / max(sum(shares.values()), NEGLIGIBLE)) / size
-            vector[self._at[name]] *= (
-                factor if self.blocks[name].kind == "direction" else min(factor, 1)
-            )
+        for name in sorted(sizes, key=lambda name: self.blocks[name].kind == "direction"):
+            total = max(sum(shares.values()), NEGLIGIBLE)
+            size = math.sqrt(room * shares.pop(name) / total)
+            size = size if self.blocks[name].kind == "direction" else min(size, sizes[name])
+            vector[self._at[name]] *= size / sizes[name]
+            room = max(room - size**2, 0.0)
         return vector
 
     def unpack(self, vector: Floats) -> dict[str, Floats]:

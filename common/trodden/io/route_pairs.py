@@ -1,6 +1,7 @@
 """A table of origins and destinations to route between."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ from trodden.io.route_files import Found
 from trodden.io.tables import read_table
 from trodden.io.tables.times import read_times
 from trodden.irl.conditions import condition_numbers
-from trodden.irl.contexts import Contexts
 from trodden.planner import Planner
 from trodden.routing.router import PAIRS_PER_THREAD, usable_cores
 
@@ -32,6 +32,7 @@ class Pairs(NamedTuple):
     origins: Floats
     destinations: Floats
     context: Ints
+    time_s: Floats
 
     def routes(self, planner: Planner, alternatives: int) -> Found:
         """They are found some at a time, so that memory does not grow with their shapes."""
@@ -39,17 +40,22 @@ class Pairs(NamedTuple):
         for first in range(0, len(self.ids), size):
             rows = slice(first, first + size)
             ends = self.origins[rows], self.destinations[rows]
-            found = planner.with_alternatives(*ends, alternatives, self.context[rows])
+            found = planner.with_alternatives(
+                *ends, alternatives, self.context[rows], self.time_s[rows]
+            )
             yield from zip(self.ids[rows], found, strict=True)
 
 
-def read_pairs(path: Path, contexts: Contexts = Contexts(), otherwise: int = 0) -> Pairs:
+def read_pairs(
+    path: Path, planner: Planner, time: datetime | None = None, condition: str | None = None
+) -> Pairs:
     """Without an `id` column, pairs are numbered from 0.
 
-    A row that gives no time, or no condition, takes that of the context `otherwise`.
+    A row that gives no time, or no condition, takes the one given here.
     """
+    contexts = planner.contexts
     names = {"id": ["id"], **_PLACES}
-    names |= {"time": _TIMES} if contexts.timezone else {}
+    names |= {"time": _TIMES} if planner.timezone else {}
     names |= {"condition": ["condition", "weather"]} if contexts.conditions else {}
     table = read_table(path, names, required=list(_PLACES))
     columns = []
@@ -66,6 +72,8 @@ def read_pairs(path: Path, contexts: Contexts = Contexts(), otherwise: int = 0) 
         ids = [int(name) for name in text] if is_whole else text.tolist()
     time_s: Floats = np.full(len(places), np.nan)
     if "time" in table:
-        time_s = read_times(table, "time", contexts.timezone)
-    condition = condition_numbers(table, contexts) if "condition" in table else np.zeros(1, int)
-    return Pairs(ids, places[:, :2], places[:, 2:], contexts.number(time_s, condition, otherwise))
+        time_s = read_times(table, "time", planner.timezone)
+    conditions = condition_numbers(table, contexts) if "condition" in table else np.zeros(1, int)
+    context = contexts.number(time_s, conditions, contexts.of(time, condition))
+    time_s = np.where(np.isnan(time_s), planner.time_s(time), time_s)
+    return Pairs(ids, places[:, :2], places[:, 2:], context, time_s)

@@ -17,9 +17,16 @@ _COLUMNS = {
 
 
 def read_calendar(
-    timezone: str | None, path: Path | None, known: Contexts | None = None
+    timezone: str | None,
+    path: Path | None,
+    known: Contexts | None = None,
+    *,
+    local: str | None = None,
 ) -> Calendar:
-    """Rows of from, to and condition. With `known`, the conditions must be among its own."""
+    """Rows of from, to and condition. With `known`, the conditions must be among its own.
+
+    Where the contexts have no zone, times without one are in the zone `local`.
+    """
     if path is None:
         return Calendar(contexts=known or Contexts(timezone=timezone))
     table = read_table(path, _COLUMNS, required=list(_COLUMNS))
@@ -33,7 +40,7 @@ def read_calendar(
     if timezone and (taken := set(names) & set(PERIODS)):
         raise InputError(f"{path} has the condition {min(taken)!r}, which is a period. Rename it.")
     contexts = known or Contexts(timezone=timezone, conditions=tuple(names))
-    begin_s, end_s = (read_times(table, end, contexts.timezone) for end in ("from", "to"))
+    begin_s, end_s = (read_times(table, end, contexts.timezone or local) for end in ("from", "to"))
     table.refuse(~(end_s > begin_s), "to", "is not after a time in the column from")
     order = np.argsort(begin_s, kind="stable")
     overlaps = np.zeros(len(order), dtype=bool)

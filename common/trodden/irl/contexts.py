@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trodden.arrays import Floats, Ints
 from trodden.errors import InputError, expect
-from trodden.timezones import LATEST_S, Timezone
+from trodden.timezones import Timezone, hour_of_week
 
 PERIODS = "peak", "daytime", "night", "weekend"
 MOST_CONDITIONS, MOST_SPELLS = 4, 100_000
@@ -75,12 +75,10 @@ class Contexts(BaseModel):
         usual_period, usual_condition = divmod(otherwise, len(self.conditions) + 1)
         period = np.full(len(time_s), usual_period)
         condition = np.where(condition, condition, usual_condition)
-        is_known = (time_s >= 0) & (time_s < LATEST_S)
-        if self.timezone and is_known.any():
-            import pandas as pd  # Not needed to route without times.
-
-            local = pd.to_datetime(time_s[is_known], unit="s", utc=True).tz_convert(self.timezone)
-            period[is_known] = 1 + _periods(local.day_of_week.to_numpy(), local.hour.to_numpy())
+        if self.timezone:
+            hour = hour_of_week(time_s, self.timezone)
+            is_known = ~np.isnan(hour)
+            period[is_known] = 1 + _periods(*np.divmod(hour[is_known].astype(np.int64), 24))
         return np.asarray(period * (len(self.conditions) + 1) + condition)
 
 

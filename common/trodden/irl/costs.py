@@ -16,7 +16,9 @@ class Costs(NamedTuple):
 
 
 def starting_penalties_s(roads: Roads) -> Floats:
-    """What the profile charges for each turn feature."""
+    """What each turn feature costs before any preference is learned."""
+    if roads.turn_times:
+        return roads.turn_times.penalty_s
     return np.array([feature.start_s for feature in roads.profile.turn_features.values()])
 
 
@@ -30,5 +32,8 @@ def starting_costs(roads: Roads) -> Costs:
 
 
 def fastest_costs(roads: Roads) -> Costs:
-    """Travel time alone, as a route's duration counts it."""
+    """Travel time alone."""
+    if roads.turn_times:
+        delay_s = np.einsum("ij,j->i", roads.turns.features, roads.turn_times.delay_s)
+        return Costs(roads.edges.time_s, delay_s)
     return Costs(roads.edges.time_s, np.zeros(len(roads.turns.to_edge)))

@@ -1,5 +1,6 @@
 """What a run learned, by names and OSM ids, so that it applies to any map: `model.json`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -10,16 +11,16 @@ from trodden.errors import InputError
 from trodden.irl.contexts import Contexts
 from trodden.irl.cost_model import LogLinearCostModel
 from trodden.irl.costs import Costs
-from trodden.irl.street_terms import StreetTerms
+from trodden.irl.street_terms import DECIMALS, StreetTerms, WayTerms, from_ways, to_ways
 from trodden.maps import Map
 from trodden.roads.network import Roads
 from trodden.roads.profile import Profile
+from trodden.travel_times.learned import TravelTimes
 
 if TYPE_CHECKING:
     from trodden.irl.torch_cost_model import Module
 
 Weights = dict[str, float]
-_DECIMALS = 4
 
 
 class Model(BaseModel):
@@ -34,11 +35,12 @@ class Model(BaseModel):
     cities: dict[str, Weights] = {}  # By the digest of each one's model
     contexts: Contexts = Contexts()
     context_weights: dict[str, Weights] = {}
-    streets: dict[int, tuple[float, float]] = {}  # By way: along it, and against it
+    streets: WayTerms = {}
     # The way left, the way entered and the term. An id is negative against the way's direction.
     turns: tuple[tuple[int, int, float], ...] = ()
     # The `state_dict` of a user's own cost model, which takes the place of the edges' weights.
     module_state: dict[str, Any] = {}
+    times: TravelTimes | None = None  # Without them, durations are at free flow
 
     @model_validator(mode="after")
     def _migrate(self) -> Self:
@@ -53,26 +55,17 @@ class Model(BaseModel):
 
     def with_terms(self, terms: StreetTerms, values: Floats) -> Self:
         """With these street terms, apart from those that round to nothing."""
-        ways: dict[int, list[float]] = {}
-        by_way = terms.by_way(values).round(_DECIMALS).tolist()
-        for key, value in zip(terms.way_key.tolist(), by_way, strict=True):
-            if value:
-                ways.setdefault(key // 2, [0.0, 0.0])[key % 2] = value
         signed = (terms.turn_keys // 2 * (1 - 2 * (terms.turn_keys % 2))).tolist()
-        by_turn = zip(signed, values[terms.of_ways :].round(_DECIMALS).tolist(), strict=True)
-        streets = {way: tuple(sides) for way, sides in ways.items()}
+        by_turn = zip(signed, values[terms.of_ways :].round(DECIMALS).tolist(), strict=True)
         turns = tuple((*pair, value) for pair, value in by_turn if value)
-        return self.model_copy(update={"streets": streets, "turns": turns})
+        return self.model_copy(update={"streets": to_ways(terms, values), "turns": turns})
 
     def _terms(self) -> tuple[StreetTerms, Floats]:
         """The reverse of `with_terms`: a term for each direction of each way, and for each turn."""
-        ways = sorted(self.streets)
-        keys = np.array([2 * way + side for way in ways for side in (0, 1)], np.int64)
+        terms, values = from_ways(self.streets)
         signed = np.array([turn[:2] for turn in self.turns], np.int64).reshape(-1, 2)
-        term = np.c_[1 + np.arange(len(keys)), 0 * keys]
-        values = [value for way in ways for value in self.streets[way]]
-        terms = StreetTerms(keys, term, 2 * np.abs(signed) + (signed < 0))
-        return terms, np.array(values + [turn[2] for turn in self.turns])
+        terms = terms._replace(turn_keys=2 * np.abs(signed) + (signed < 0))
+        return terms, np.r_[values, [turn[2] for turn in self.turns]]
 
     def street_terms(self, keys: Ints) -> Floats:
         """The log factor that street terms give each of some `way_keys`."""
@@ -88,6 +81,14 @@ class Model(BaseModel):
         changes = (self.context_weights.get(term, {}) for term in self.contexts.terms)
         return [in_order(part, profile) for part in (self.weights, *changes)]
 
+    def timed(self, compiled: Map) -> Map:
+        """A map at free flow, with the learned times if there are any."""
+        return replace(compiled, roads=self.times.on(compiled.roads)) if self.times else compiled
+
+    def basis(self, compiled: Map) -> Map:
+        """A map at free flow, with the times that the weights multiply."""
+        return replace(compiled, roads=self.times.basis(compiled.roads)) if self.times else compiled
+
     def costs_on(self, compiled: Map, module: Module | None = None) -> list[Costs]:
         """The costs in each context, on a map of the model's profile."""
         if self.module_state and module is not None:
@@ -96,14 +97,14 @@ class Model(BaseModel):
             own = TorchCostModel(compiled.roads, restored(module, self.module_state))
             of_turns = self.weights_in(0)[len(self.profile.edge_features) :]
             return own.costs_by_context(np.append(own.start[: -len(of_turns)], of_turns))
-        model, values = self.log_linear(compiled.roads, self.contexts)
+        model, values = self.log_linear(self.basis(compiled).roads, self.contexts)
         weights = self._parts(compiled.roads.profile)
         return model.costs_by_context(np.concatenate([*weights, values]))
 
     def log_linear(
         self, roads: Roads, contexts: Contexts = Contexts()
     ) -> tuple[LogLinearCostModel, Floats]:
-        """The cost model with these street terms, and their values."""
+        """The cost model with these street terms on the roads of `basis`, and the terms' values."""
         if self.module_state:
             raise InputError(
                 "The run has a cost model of its own, whose code it does not hold. It routes on "

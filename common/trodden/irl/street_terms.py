@@ -12,6 +12,9 @@ from trodden.arrays import Floats, Ints
 from trodden.roads.network import Roads, end_points
 
 STRETCH_M = 800.0
+DECIMALS = 4
+
+type WayTerms = dict[int, tuple[float, float]]  # By way: along it, and against it
 
 
 class StreetTerms(NamedTuple):
@@ -68,6 +71,24 @@ class StreetTerms(NamedTuple):
 NO_STREETS = StreetTerms(
     np.zeros(0, np.int64), np.zeros((0, 2), np.int32), np.zeros((0, 2), np.int64)
 )
+
+
+def to_ways(terms: StreetTerms, values: Floats) -> WayTerms:
+    """The sum of each way's terms, apart from those that round to nothing."""
+    ways: WayTerms = {}
+    by_way = terms.by_way(values).round(DECIMALS).tolist()
+    for key, value in zip(terms.way_key.tolist(), by_way, strict=True):
+        if value:
+            along, against = ways.get(key // 2, (0.0, 0.0))
+            ways[key // 2] = (along, value) if key % 2 else (value, against)
+    return ways
+
+
+def from_ways(ways: WayTerms) -> tuple[StreetTerms, Floats]:
+    """The reverse: a term for each direction of each way, and their values."""
+    keys = np.array([2 * way + side for way in sorted(ways) for side in (0, 1)], np.int64)
+    terms = StreetTerms(keys, np.c_[1 + np.arange(len(keys)), 0 * keys], NO_STREETS.turn_keys)
+    return terms, np.array([ways[way] for way in sorted(ways)]).ravel()
 
 
 def _places(keys: Ints, rising: Ints) -> Ints:

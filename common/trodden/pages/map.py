@@ -1,8 +1,8 @@
 """Our own roads as a map that can be dragged and zoomed. `map.js` and `roads.js` draw it."""
 
 import base64
-import math
 import zlib
+from collections.abc import Mapping
 from html import escape
 
 import numpy as np
@@ -15,7 +15,6 @@ from trodden.roads.sphere import to_lon_lat
 SCRIPT = asset(__package__, "map.js") + asset(__package__, "roads.js")
 # At about 4 bytes each, these keep a page under 20 MB. The smallest roads are the ones left out.
 MOST_POINTS = 2_500_000
-STRONGEST_FACTOR = 1.5
 _UNIT_DEGREES = 1e-5
 _CLOSED = -999
 _MARGIN_M = 2000.0
@@ -28,9 +27,9 @@ def map_figure(
     *,
     around: Floats | None = None,
     focus: Bools | None = None,
-    change: Floats | None = None,
+    values: Mapping[str, Floats] = {},
 ) -> Html:
-    """All roads, or those `around` some points. A `change` in each edge's log cost colours them.
+    """All roads, or those `around` some points. The script gets `values` of the edges, rounded.
 
     It opens on the edges in `focus`, if there are any.
     """
@@ -48,10 +47,11 @@ def map_figure(
     used, name = np.unique(np.r_[0, segments.name[drawn]], return_inverse=True)
     columns = {"first": offsets(sizes[drawn]), "rank": rank[drawn], "name": name[1:]}
     columns |= {"lon": np.rint(lon / _UNIT_DEGREES), "lat": np.rint(lat / _UNIT_DEGREES)}
-    if change is not None:
+    for key, of_edges in values.items():
         sides = np.full((2, len(sizes)), _CLOSED)
-        sides[1 - edges.forward, edges.segment] = np.rint(100 * change)
-        columns |= {"along": sides[0, drawn], "against": sides[1, drawn]}
+        own = np.flatnonzero(~edges.is_copy)
+        sides[1 - edges.forward[own], edges.segment[own]] = np.rint(of_edges[own])
+        columns |= {f"{key} along": sides[0, drawn], f"{key} against": sides[1, drawn]}
     if focus is not None and focus.any():
         shown = segments.point[segments.first_point[edges.segment[focus]]]
     meridian = float(to_lon_lat(shown.mean(axis=0, keepdims=True))[0, 0])
@@ -60,7 +60,6 @@ def map_figure(
         "names": [roads.names[number] for number in used.tolist()],
         "unit": _UNIT_DEGREES,
         "closed": _CLOSED,
-        "strongest": 100 * math.log(STRONGEST_FACTOR),
         "meridian": meridian,
         "view": _view(shown, meridian),
     }

@@ -51,20 +51,6 @@ def line_plot(
     return tag("figure", tag("figcaption", title), picture)
 
 
-def bar(value: float, margin: float, reach: float) -> Html:
-    """A bar from zero with a whisker, on a scale from `-reach` to `reach`."""
-    start, end, low, high = np.round(
-        np.clip([min(value, 0), max(value, 0), value - margin, value + margin], -reach, reach)
-        * (100 / reach),
-        1,
-    ).tolist()
-    kind = "avoided" if value > 0 else "favoured"
-    box = tag("rect", x=str(start), width=f"{end - start:.1f}", y="1", height="8", class_=kind)
-    marks = box, _line(0, 0, 0, 10), _line(low, 5, high, 5)
-    frame = {"viewBox": "-100 0 200 10", "preserveAspectRatio": "none"}
-    return tag("svg", *marks, class_="bar", aria_hidden="true", **frame)
-
-
 def _line(x1: float, y1: float, x2: float, y2: float) -> Html:
     return tag("line", x1=str(x1), y1=str(y1), x2=str(x2), y2=str(y2))
 

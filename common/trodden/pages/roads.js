@@ -4,10 +4,10 @@
 const POINTS_PER_FRAME = 12000, SHADES = 5, MOST_NAMES = 45;
 
 function* drawRoads(map) {
-  const pen = map.ground, {first, rank, along, against, closed, strongest} = map.roads;
+  const pen = map.ground, {first, rank, along, against, closed} = map.roads;
   const metresPerPixel = map.metresPerPixel, thickness = Math.min(Math.max((14 / metresPerPixel) ** 0.55, 0.4), 2.6);
   const widthOf = size => thickness * (0.7 + 0.36 * size), showsSides = along && metresPerPixel < 5;
-  const shadeOf = value => Math.round(SHADES * Math.min(Math.max(value / strongest, -1), 1));
+  const shadeOf = value => Math.round(SHADES * Math.min(Math.max(value, -1), 1));
   const paths = new Map(), labelled = [];
   let points = 0;
 

@@ -79,9 +79,16 @@ class BoxTree(NamedTuple):
     high: Floats
 
 
+class TurnTimes(NamedTuple):
+    """For each turn feature: the time that it takes, and that plus the starting dislike of it."""
+
+    delay_s: Floats
+    penalty_s: Floats
+
+
 @dataclass(frozen=True)
 class Roads:
-    """The network of one mode."""
+    """The network of one mode. It is at free flow, unless a run has given it learned times."""
 
     profile: Profile
     segments: Segments
@@ -89,6 +96,7 @@ class Roads:
     turns: Turns
     boxes: BoxTree
     names: list[str]
+    turn_times: TurnTimes | None = None  # At free flow, turns take no time
 
 
 def is_osm_id(ids: Ints) -> Bools:

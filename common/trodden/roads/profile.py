@@ -103,6 +103,13 @@ class EdgeFeature(_Section):
             raise ValueError("give one of `when`, `log_of`, `slope` and `column`")
         return self
 
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether it says how well a road is mapped, and nothing that a traveller would see."""
+        return any(
+            key in ("name", "ref", "maxspeed", "lanes", "turn:lanes") for key in self.when or ()
+        )
+
 
 class TurnFeature(_Section):
     """A penalty that the starting profile sets at `start_s`."""

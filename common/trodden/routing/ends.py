@@ -5,11 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints
-from trodden.roads.network import Passage, Roads
+from trodden.roads.network import Passage, Roads, points_on_edges
 from trodden.roads.snapping import Snaps, snap
+from trodden.roads.sphere import lengths
+from trodden.routing.routes import Routes
 
 # A point that is this much nearer to a small network than to a main one is on an island.
 ISLAND_M = 200.0
+# The two directions of a road give one spot twice, apart from rounding.
+SAME_SPOT_M = 0.01
 
 
 class Ends(NamedTuple):
@@ -21,6 +25,19 @@ class Ends(NamedTuple):
     def take(self, pairs: Ints) -> Ends:
         """Some of the pairs, in the order given."""
         return Ends(self.starts.take(pairs), self.stops.take(pairs))
+
+    def of_route(self, roads: Roads, routes: Routes) -> Ends:
+        """Of one pair: only the places at the two spots that the first of some routes joins."""
+        if not routes.found[0]:
+            return self
+        edge, share = (
+            routes.edge[[0, routes.first[1] - 1]],
+            np.r_[routes.start_share[0], routes.end_share[0]],
+        )
+        spots = points_on_edges(roads.segments, roads.edges, edge, share)
+        places = (points_on_edges(roads.segments, roads.edges, end.edge, end.share) for end in self)
+        rows = zip(self, places, spots, strict=True)
+        return Ends(*(end.where(lengths(at - spot) <= SAME_SPOT_M) for end, at, spot in rows))
 
 
 def find_legs(roads: Roads, points: Floats) -> Ends:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trodden.arrays import Floats
 from trodden.roads.network import Passage, Roads
 from trodden.routing.routes import Routes
 
@@ -21,8 +22,8 @@ class Leg(NamedTuple):
     wait_s: float = 0.0
 
 
-def legs_of(roads: Roads, routes: Routes) -> list[tuple[Leg, ...]]:
-    """The legs of each route."""
+def legs_of(roads: Roads, routes: Routes, duration_s: Floats) -> list[tuple[Leg, ...]]:
+    """The legs of each route, which share its duration."""
     segments, names = roads.segments, roads.names
     segment = roads.edges.segment[routes.edge]
     passage, name = segments.passage[segment], segments.name[segment]
@@ -30,6 +31,9 @@ def legs_of(roads: Roads, routes: Routes) -> list[tuple[Leg, ...]]:
     length_m, time_s = (
         per_edge[routes.edge] * routes.travelled()
         for per_edge in (roads.edges.length_m, roads.edges.time_s)
+    )
+    time_s *= (duration_s / routes.total(roads.edges.time_s).clip(1e-9)).repeat(
+        np.diff(routes.first)
     )
 
     def leg(begin: int, end: int) -> Leg:

@@ -6,12 +6,9 @@ from trodden.arrays import offsets
 from trodden.roads.network import Roads, points_on_edges
 from trodden.roads.snapping import Snaps
 from trodden.roads.sphere import lengths
-from trodden.routing.ends import Ends
+from trodden.routing.ends import SAME_SPOT_M, Ends
 from trodden.routing.router import Router
 from trodden.routing.routes import Routes
-
-# The two directions of a road give one spot twice, apart from rounding.
-_SAME_SPOT_M = 0.01
 
 
 def tour(roads: Roads, router: Router, ends: Ends, *, may_turn_back: bool) -> Routes:
@@ -57,7 +54,7 @@ def tour(roads: Roads, router: Router, ends: Ends, *, may_turn_back: bool) -> Ro
 
 def _at_one_spot(roads: Roads, places: Snaps) -> Snaps:
     """Two roads can be equally near a point, and a route cannot jump between them."""
-    nearest = places.nearest(_SAME_SPOT_M)
+    nearest = places.nearest(SAME_SPOT_M)
     spots = points_on_edges(roads.segments, roads.edges, nearest.edge, nearest.share)
     first = np.repeat(nearest.first[:-1], np.diff(nearest.first))
-    return nearest.where(lengths(spots - spots[first]) <= _SAME_SPOT_M)
+    return nearest.where(lengths(spots - spots[first]) <= SAME_SPOT_M)

@@ -19,6 +19,7 @@ from trodden.federated.fleet import MapManifest
 from trodden.federated.task import ROAD_COSTS, Task
 from trodden.io.files import new_folder, only_process, read_stored, write_private
 from trodden.io.run_folder import check_destination
+from trodden.maps import open_map
 from trodden.privacy.random_stream import RandomStream
 from trodden.privacy.report import Spend
 from trodden.privacy.schedule import delta_of, leak_chance_of, plan_schedule
@@ -122,7 +123,8 @@ def _begin(job: Job[Any], home: ServerHome, config: Config, folder: Path) -> Non
     settings, devices = home.settings, len(home.enrolled().keys)
     layers = settings.layers.within(home.folder)
     offer, paths = describe_map(home.folder / settings.map, home.training.mode, layers)
-    public_inputs = read_public_inputs(config.within(home.folder), offer.profile)
+    roads = open_map(home.folder / settings.map, offer.profile, layers).roads
+    public_inputs = read_public_inputs(config.within(home.folder), roads)
     length = job.length(offer.profile, public_inputs)
     if not devices:
         raise InputError("No device is enrolled. Run `trodden server enroll` first.")
@@ -137,7 +139,7 @@ def _begin(job: Job[Any], home: ServerHome, config: Config, folder: Path) -> Non
             run_id=secrets.token_hex(16),
             devices=devices,
             config=config,
-            offer=offer.model_copy(update={"timezone": config.timezone}),
+            offer=offer.model_copy(update={"timezone": public_inputs.timezone}),
             public_inputs=public_inputs,
             task=job.task,
         )

@@ -73,6 +73,11 @@ def draft(subject: Subject) -> Draft:
         not_carried=[
             *([sizes] if any(profile.access.size.model_dump().values()) else []),
             *left_out(subject, language, [*_NODES, "ferry"]),
+            *(
+                ["Learned travel times. They shape its routes, but not its durations."]
+                if subject.run.model.times
+                else []
+            ),
             "Exact speed limits, which it rounds to 10 km/h, and the timetables of ferries.",
         ],
         agreement=agreement(roads, costs.edge_s, fitted_s),

@@ -8,16 +8,15 @@ import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints, offsets, ranges
 from trodden.irl.costs import Costs, starting_costs
-from trodden.irl.preferences import usual_ratio
 from trodden.roads.network import Roads, end_points
 from trodden.roads.sphere import to_degrees
-from trodden_server.exports.draft import batches, rounded
+from trodden_server.exports.draft import Subject, batches, rounded
 
 DECIMALS = 7  # Those of OpenStreetMap
 
 
 class DirectedRoad(NamedTuple):
-    """`factor` is `cost_s` over `starting_cost_s`, against that of the map's average road."""
+    """`factor` is how long it feels over how long it takes, against the usual road."""
 
     edge: int
     way_id: int
@@ -26,18 +25,20 @@ class DirectedRoad(NamedTuple):
     road_class: str
     length_m: float
     time_s: float
+    free_flow_s: float
     starting_cost_s: float
     cost_s: float
     factor: float
     lon_lat: list[list[float]]
 
 
-def directed_roads(roads: Roads, costs: Costs) -> Iterator[DirectedRoad]:
+def directed_roads(subject: Subject) -> Iterator[DirectedRoad]:
     """In the order of their edges."""
+    roads, costs, gauge = subject.roads, subject.costs, subject.run.planner.gauge
     segments, edges = roads.segments, roads.edges
-    starting_s = starting_costs(roads).edge_s
-    factor = costs.edge_s / starting_s / usual_ratio(roads, costs.edge_s, starting_s)
-    measures = edges.length_m, edges.time_s, starting_s, costs.edge_s, factor
+    starting_s = starting_costs(roads).edge_s * subject.times.edge_s / edges.time_s
+    times_s, factor = (subject.edge_times_s, edges.time_s), np.exp(gauge.change(costs)[0])
+    measures = edges.length_m, *times_s, starting_s, costs.edge_s, factor
     originals = np.flatnonzero(~edges.is_copy)
     for edge in (originals[rows] for rows in batches(len(originals))):
         segment = edges.segment[edge]

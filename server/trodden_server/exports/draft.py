@@ -16,19 +16,27 @@ ROWS_AT_ONCE = 1 << 14
 
 @dataclass(frozen=True)
 class Subject:
-    """The costs of one context of a run, and a `title` that says which."""
+    """A run's costs and times at one departure, and a `title` that says which."""
 
     run: Run
     costs: Costs
+    times: Costs
     title: str
 
     @property
     def roads(self) -> Roads:
+        """At free flow, from which engines' rules on tags start."""
         return self.run.map.roads
+
+    @property
+    def edge_times_s(self) -> Floats:
+        """With the usual delay at each edge's end, for an engine that cannot time a turn."""
+        gauge = self.run.planner.gauge if self.run.model.times else None
+        return gauge.with_delays_s(self.times) if gauge else self.times.edge_s
 
     def costs_like_times(self) -> Costs:
         """Scaled so that the average road costs its travel time, as an engine's settings assume."""
-        ratio = usual_ratio(self.roads, self.costs.edge_s, self.roads.edges.time_s)
+        ratio = usual_ratio(self.roads.edges.length_m, self.costs.edge_s, self.times.edge_s)
         return Costs(*(cost.astype(np.float64) / ratio for cost in self.costs))
 
     def comment(self, mark: str) -> str:

@@ -14,7 +14,6 @@ from trodden.arrays import Bools, Floats
 from trodden.irl.costs import Costs
 from trodden.irl.preferences import usual_ratio
 from trodden.roads.network import Roads
-from trodden.roads.pairs import random_pairs
 from trodden.roads.profile import TurnFeatureName
 from trodden_server.exports.conditions import Condition, Language, unseen_features
 from trodden_server.exports.directed_roads import is_u_turn
@@ -22,7 +21,6 @@ from trodden_server.exports.draft import FitQuality, Subject, batches
 
 # A factor is held to its start as firmly as this much road would hold it, which settles ties.
 _HOLD_M = 1.0
-_ROUTES = 4000
 # What a road that no route uses counts for, against one of average use.
 _UNUSED_SHARE = 0.1
 _SMALLEST_LOG_FACTOR = 0.002
@@ -37,17 +35,9 @@ class Factors(NamedTuple):
 
 
 def importance_m(subject: Subject) -> Floats:
-    """Each edge's length, times how often routes use it: most of a map is drives and back streets.
-
-    The routes join random places, so they owe nothing to tracks.
-    """
-    roads, edges = subject.roads, subject.roads.edges
-    if not (edges.can_leave & edges.can_arrive).any():
-        return edges.length_m
-    pairs = random_pairs(roads, _ROUTES, np.random.default_rng(0))
-    used = subject.run.map.router(subject.costs).between(*pairs).edge
-    count = np.bincount(used, minlength=len(edges.length_m))
-    return np.asarray(edges.length_m * (_UNUSED_SHARE + count * len(count) / max(len(used), 1)))
+    """Each edge's length, times its traffic: most of a map is drives and back streets."""
+    count = subject.run.planner.gauge.flows.learned.astype(np.float64)
+    return np.asarray(subject.roads.edges.length_m * (_UNUSED_SHARE + count / (count.mean() or 1)))
 
 
 def fit_factors(conditions: Sequence[Condition], ratio: Floats, weight_m: Floats) -> Factors:
@@ -103,7 +93,7 @@ def agreement(roads: Roads, learned_s: Floats, fitted_s: Floats) -> FitQuality:
     """Between two costs for each edge. Their scales do not count, since they change no route."""
     length_m = roads.edges.length_m
     pace, error = (
-        np.log(one / other / usual_ratio(roads, one, other))
+        np.log(one / other / usual_ratio(length_m, one, other))
         for one, other in ((learned_s, length_m), (fitted_s, learned_s))
     )
     spread = np.average(pace**2, weights=length_m)

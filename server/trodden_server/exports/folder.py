@@ -4,11 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from trodden.errors import InputError
 from trodden.io.files import as_path, drafting
 from trodden.io.outputs import Output
 from trodden.irl.contexts import PERIODS, Contexts
+from trodden.irl.costs import Costs
 from trodden.roads.network import ATTRIBUTION
 from trodden.run import Run, as_run
 from trodden_server.exports import brouter, geojson, graphhopper, osmnx, osrm
@@ -74,7 +78,22 @@ def export(
         raise InputError(f"A transit run has waits and rides, which {engine} lacks. Use geojson.")
     context = contexts.of(time, condition)
     title = f"Costs learned by Trodden for mode {mode}{_when(contexts, context)}."
-    draft = ENGINES[engine](Subject(run, run.costs_by_context[context], title))
+    if time and run.model.times:
+        local = datetime.fromtimestamp(run.planner.time_s(time), ZoneInfo(run.timezone))
+        title += f" Travel times are for {local:%A %H:%M}."
+    planner = run.planner
+    factor = planner.factors(np.array([planner.time_s(time)])).item()
+    costs, times = (
+        Costs(factor * each.edge_s, factor * each.turn_s)
+        for each in (planner.costs[context], planner.times)
+    )
+    draft = ENGINES[engine](Subject(run, costs, times, title))
+    of_times = []
+    if planner.durations:
+        of_times = [
+            "Travel times at other hours. Export each with --time.",
+            f"Up to {planner.durations.set_off_s:.0f} s a trip for setting off and arriving.",
+        ]
     others = f"Costs at other times or conditions ({', '.join(contexts.terms)}). Export each apart."
     result = Export(
         engine=engine,
@@ -85,7 +104,7 @@ def export(
         privacy=run.privacy.headline,
         usage=draft.usage,
         commands=list(draft.commands),
-        not_carried=[*draft.not_carried, *([others] if contexts.terms else [])],
+        not_carried=[*draft.not_carried, *of_times, *([others] if contexts.terms else [])],
         agreement=draft.agreement,
     )
     is_secret = not run.privacy.private

@@ -15,8 +15,8 @@ def draft(subject: Subject) -> Draft:
     return Draft(
         files={FILE: _collection(subject)},
         usage=(
-            f"Open {FILE} in a GIS and colour it by `factor`: above 1, people avoid the road more "
-            "than the starting profile does. Lines run in the direction of travel, so offset them "
+            f"Open {FILE} in a GIS and colour it by `factor`: above 1, the road feels longer than "
+            "it takes. Lines run in the direction of travel, so offset them "
             "to see both."
         ),
         commands=[],
@@ -34,7 +34,7 @@ def _collection(subject: Subject) -> Iterator[str]:
     }
     yield encode(facts).removesuffix("}") + ',"features":['
     has_osm_id = is_osm_id(roads.segments.way_id)[roads.edges.segment]
-    for number, road in enumerate(directed_roads(roads, subject.costs)):
+    for number, road in enumerate(directed_roads(subject)):
         properties = road._asdict()
         edge, line = properties.pop("edge"), properties.pop("lon_lat")
         properties["way_id"] = road.way_id if has_osm_id[edge] else None

@@ -1,7 +1,7 @@
 """GraphHopper: a custom model, and the settings of a server that uses it.
 
 An edge's weight there is distance / (speed x priority), and only speed sets the duration. So
-`speed` is the profile's travel speed, and all that was learned goes into `priority`.
+`speed` is fitted to the travel times, and the preferences go into `priority`.
 """
 
 import json
@@ -58,8 +58,10 @@ def draft(subject: Subject) -> Draft:
     language = GraphHopperLanguage(roads.profile)
     conditions, weight_m = conditions_on(roads, language), importance_m(subject)
     flat_s = 3.6 * roads.edges.length_m / flat_speed_kmh(roads)
-    slowing = [condition for condition in conditions if condition.slows]
-    delay = fit_factors(slowing, roads.edges.time_s / flat_s, weight_m)
+    slowing = [
+        each._replace(start=0.0) for each in conditions if each.slows or subject.run.model.times
+    ]
+    delay = fit_factors(slowing, subject.edge_times_s / flat_s, weight_m)
     time_s = flat_s * delay.fitted
     dislike = fit_factors(conditions, costs.edge_s / time_s, weight_m)
     model = {

@@ -78,7 +78,7 @@ def _edges(subject: Subject) -> Iterator[str]:
     tail, head = (roads.segments.point_id[end].tolist() for end in ends)
     weight = rounded(costs.edge_s + cheapest_way_on_s(roads, costs)).tolist()
     one_way, parallel = is_one_way(roads).tolist(), Counter[tuple[int, int]]()
-    for road in directed_roads(roads, costs):
+    for road in directed_roads(subject):
         source, target = tail[road.edge], head[road.edge]
         line = ", ".join(f"{lon} {lat}" for lon, lat in road.lon_lat)
         values = {

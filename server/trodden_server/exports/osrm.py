@@ -44,7 +44,7 @@ def draft(subject: Subject) -> Draft:
             "OSRM finds roads by OSM's ids, and this map came from a graph that lacks some. "
             "Give --map with the OSM file that OSRM will load."
         )
-    edge_s, turn_s = _with_bends_on_edges(roads, costs)
+    (edge_s, turn_s), times = (_with_bends_on_edges(roads, each) for each in (costs, subject.times))
     not_carried = [
         "Roads that are not on this map, which stay closed. For a newer file, export with --map.",
         "The choice of road at each end. OSRM takes the nearest; Trodden, the best within 15 m.",
@@ -54,14 +54,14 @@ def draft(subject: Subject) -> Draft:
         not_carried.append(f"Turn weights over {HEAVIEST_TURN:.0f}: {heavy:,} were cut to that.")
     return Draft(
         files={
-            "segments.csv": _segment_rows(roads, edge_s),
-            "turns.csv": _turn_rows(roads, np.minimum(turn_s, HEAVIEST_TURN)),
+            "segments.csv": _segment_rows(roads, times.edge_s, edge_s),
+            "turns.csv": _turn_rows(roads, *np.minimum([times.turn_s, turn_s], HEAVIEST_TURN)),
             "profile.lua": [subject.comment("--"), _profile(roads)],
         },
         usage=(
             "Copy the map's OSM file into this folder as map.osm.pbf, and set OSRM_PROFILES to the "
             "folder that holds OSRM's car.lua. These commands, run here, make a dataset for "
-            "`osrm-routed --algorithm mld map.osrm`. Its durations are free-flow travel times, "
+            "`osrm-routed --algorithm mld map.osrm`. Its durations are the run's travel times, "
             "and its weights are the learned costs."
         ),
         commands=COMMANDS,
@@ -84,7 +84,7 @@ def _arms(roads: Roads) -> tuple[Ints, Ints]:
     return np.unique(roads.segments.point_id[np.r_[first[:-1], first[1:] - 1]], return_counts=True)
 
 
-def _segment_rows(roads: Roads, edge_s: Floats) -> Iterator[str]:
+def _segment_rows(roads: Roads, time_s: Floats, edge_s: Floats) -> Iterator[str]:
     """From, to, km/h, and metres per unit of weight. Zeros close the wrong way of a one-way."""
     edges = roads.edges
     originals = np.flatnonzero(~edges.is_copy)
@@ -95,20 +95,20 @@ def _segment_rows(roads: Roads, edge_s: Floats) -> Iterator[str]:
     closed = np.flatnonzero(is_one_way(roads)[edge])
     speed_kmh, rate = (
         np.r_[(edges.length_m / seconds)[edge], np.zeros(len(closed))]
-        for seconds in (edges.time_s / 3.6, edge_s)
+        for seconds in (time_s / 3.6, edge_s)
     )
     keys = np.r_[tail, head[closed]], np.r_[head, tail[closed]]
     return _rows("%d,%d,%.3f,%.6f\n", _cheapest(keys, -rate), *keys, speed_kmh, rate)
 
 
-def _turn_rows(roads: Roads, turn_s: Floats) -> Iterator[str]:
-    """From, via, to, duration and weight. As in our own routes, turning takes no time."""
+def _turn_rows(roads: Roads, delay_s: Floats, turn_s: Floats) -> Iterator[str]:
+    """From, via, to, duration and weight."""
     edges, turns, node = roads.edges, roads.turns, roads.segments.point_id
     tail, head = end_points(roads.segments, edges.segment, edges.forward)
     step = np.sign(head - tail)
     before, after = turns.from_edge, turns.to_edge
     keys = node[head - step][before], node[head][before], node[tail + step][after]
-    return _rows("%d,%d,%d,0,%.1f\n", _cheapest(keys, turn_s), *keys, turn_s)
+    return _rows("%d,%d,%d,%.1f,%.1f\n", _cheapest(keys, turn_s), *keys, delay_s, turn_s)
 
 
 def _cheapest(keys: tuple[Ints, ...], cost: Floats) -> Ints:

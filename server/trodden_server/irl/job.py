@@ -20,12 +20,12 @@ def train(training: Training, grid: Grid, own: OwnMethod = OwnMethod()) -> Run:
     people = min(schedule.devices, schedule.cohort.size * detail_rounds)
     noise = schedule.noise_on_run if detail_rounds > 0 else math.inf
     basis_file = training.folder and training.folder / "basis.npz"
-    crowd = Crowd(schedule.devices, people, noise)
+    crowd = Crowd(schedule.devices, people, noise, schedule.noise_on_mean)
     loop = OuterLoop(training.map, config, crowd, training.public_inputs, basis_file, own)
     rounds, learned = training.run(grid, loop), Learned(loop)
     result = training.publishable_config, learned.model, training.map, learned.costs
     facts = rounds, training.privacy(), learned.noise, learned.chance
-    return Run(*result, *facts, history=learned.history)
+    return Run(*result, *facts, flows=learned.gauge.flows, history=learned.history)
 
 
 JOB = Job(

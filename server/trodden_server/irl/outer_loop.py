@@ -18,6 +18,7 @@ from trodden.irl.learned_model import in_order
 from trodden.maps import Map
 from trodden.roads.pairs import random_pairs
 from trodden.run import Round
+from trodden.travel_times.learned import TravelTimes
 from trodden_server.federated.rounds import Mean
 from trodden_server.irl import few_trips
 from trodden_server.irl.answers_share import AnswersShare
@@ -27,6 +28,7 @@ from trodden_server.irl.optimiser import NaturalGradient, Optimiser, OwnOptimise
 from trodden_server.irl.preconditioner import FisherFactors, fisher_factors, whiten
 from trodden_server.irl.public_inputs import PublicInputs
 from trodden_server.irl.street_basis import Basis, street_basis
+from trodden_server.travel_times.kalman import TimeFilter
 
 FEATURE_PAIRS, STREET_PAIRS = 2000, 10_000
 TRIPS_FOR_FEATURES, TRIPS_PER_DIRECTION, MOST_TRIPS = 32, 1.4, 512
@@ -40,7 +42,8 @@ class Crowd(NamedTuple):
 
     devices: int
     people: int  # Of whom the details are learned
-    noise_on_run: float
+    noise_on_run: float  # Infinite if no round is left for details
+    noise_on_round: float = 0.0
 
 
 class OwnMethod(NamedTuple):
@@ -74,6 +77,7 @@ class OuterLoop:
         self.details = Details(len(self.start), len(self.contexts.terms))
         self.answers = AnswersShare()
         self.trail: list[Parts] = []
+        self.times_trail: list[TravelTimes | None] = []
         self.rounds: list[Round] = []
         self._layout = route_task.update_layout(len(self.start), len(self.contexts.terms))
         self._sign_flips = few_trips.sign_flips(crowd.devices, crowd.noise_on_run, len(self.start))
@@ -81,7 +85,10 @@ class OuterLoop:
         learns_streets = config.streets and directions >= LEAST_DIRECTIONS
         self._directions = learns_streets * int(min(directions, route_task.MOST_DIRECTIONS))
         self._demand = Demand(compiled.roads) if learns_streets else None
+        self.times: TimeFilter | None = None
+        self.edge_weights: Floats | None = None  # Where trips end, once that is learned
         self._begin_outer_loop()
+        self._plan_times()
 
     def parameters(self) -> bytes:
         """What the next round broadcasts."""
@@ -96,11 +103,13 @@ class OuterLoop:
             outer_loop=self._number,
             learns_contexts=self._has_details,
             sign_flips=self._sign_flips,
+            left_out=bool(self._sign_flips) / self._crowd.devices,
         )
         zones = self._demand.zones if self._demand else np.zeros((0, 3))
         matrix = self.optimiser.device_matrix(self.whitening)
+        parts = self._loop_weights, self._weights(), matrix, zones, *self.details.basis
         return route_task.Broadcast(
-            header, self._loop_weights, self._weights(), matrix, zones, *self.details.basis
+            header, *parts, self.times.broadcast if self.times else None
         ).to_bytes()
 
     def step(self, mean: Mean | None) -> Round:
@@ -112,7 +121,10 @@ class OuterLoop:
             score = level + float(blocks["gain"][0]) * route_task.LARGEST_GAIN
             noise = mean.noise / self._layout.blocks["gain"].scale * route_task.LARGEST_GAIN
             self._move(blocks, mean)
+            if self.times and len(mean.vector) == self._layout.length:
+                self.times.step(blocks["times"], mean.noise)
         self.trail.append(self.details.parts(self._features, self.whitening))
+        self.times_trail.append(self.times.learned() if self.times else None)
         result = Round(
             round=len(self.rounds),
             outer_loop=self._number,
@@ -124,7 +136,12 @@ class OuterLoop:
         self.rounds.append(result)
         if result.outer_loop != self._number and len(self.rounds) < self._config.rounds:
             self._begin_outer_loop()
+        self._plan_times()
         return result
+
+    def _plan_times(self) -> None:
+        if self.times:
+            self.times.plan(self._crowd.noise_on_round, is_early=not self._has_details)
 
     @property
     def _number(self) -> int:
@@ -145,6 +162,7 @@ class OuterLoop:
             answers, zones = last[-1:] * (directions < len(last)), last[: 1 + route_task.MOST_ZONES]
             regret, luck = [self._layout.blocks["regret"].scale], np.zeros(3)
             vector = np.concatenate([statistics, regret, answers, luck, gradients, zones, last])
+            vector = np.pad(vector, (0, self._layout.length - len(vector)))
         blocks = self._layout.unpack(vector)
         return blocks | {"streets": blocks["streets"][:directions]}
 
@@ -174,11 +192,21 @@ class OuterLoop:
                 if demand
                 else random_pairs(roads, FEATURE_PAIRS, rng)
             )
+            if self.times and self.times.is_known:
+                self.cost_model = LogLinearCostModel(self.times.model.basis(self.times.weights))
             found = fisher_factors(self.map, self.cost_model, self._features, pairs)
             self.whitening = whiten(found, self._config.damping)
             if demand:
                 sampling, self._demand = demand.power_by_chance() / self._crowd.people, None
                 self.details.begin_streets(self._basis(found), sampling)
+                self.edge_weights = demand.edge_weights()
+            if self.times:
+                self.times.renew(found.best, self.details.basis.streets)
+            elif self._config.times:
+                zone = self.contexts.timezone or self.public_inputs.timezone
+                self.times = TimeFilter(roads, zone, self._crowd.devices, found.best)
+        if self.times:
+            self.times.begin_outer_loop()
         self._loop_weights = self._weights()
 
     def _basis(self, found: FisherFactors) -> Basis:

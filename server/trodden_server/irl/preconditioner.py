@@ -18,6 +18,7 @@ from trodden.irl.objective import ChoiceSets
 from trodden.maps import Map
 from trodden.roads.snapping import Snaps
 from trodden.routing.alternatives import distinct, perturbed_routes
+from trodden.routing.routes import Routes
 
 PERTURBATIONS, SPREAD = 4, 0.4
 # Warmer than the objective's, so that every alternative has a say.
@@ -33,6 +34,7 @@ class FisherFactors(NamedTuple):
     in_features: Floats  # (alternatives, features)
     in_log_edge_costs: csr_array[np.float64]  # (alternatives, edges)
     in_log_turn_costs: csr_array[np.float64]
+    best: Routes  # Of each trip
 
 
 def fisher_factors(
@@ -40,9 +42,8 @@ def fisher_factors(
 ) -> FisherFactors:
     """At some weights of the features alone."""
     costs, rng = model.costs_by_context(weights)[0], np.random.default_rng(0)
-    choices = ChoiceSets(
-        distinct(perturbed_routes(compiled, costs, PERTURBATIONS, SPREAD, rng, pairs))
-    )
+    routes = perturbed_routes(compiled, costs, PERTURBATIONS, SPREAD, rng, pairs)
+    choices = ChoiceSets(distinct(routes))
     on_edges, on_turns = choices.deviations(
         Costs(costs.edge_s[choices.edges], costs.turn_s[choices.turns]), TEMPERATURE
     )
@@ -51,6 +52,7 @@ def fisher_factors(
         on_edges @ of_edges + on_turns @ of_turns,
         _in_log_costs(on_edges, choices.edges, costs.edge_s),
         _in_log_costs(on_turns, choices.turns, costs.turn_s),
+        routes[0],
     )
 
 

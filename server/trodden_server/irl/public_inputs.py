@@ -16,8 +16,9 @@ from trodden.irl.conditions import read_calendar
 from trodden.irl.contexts import Calendar
 from trodden.irl.learned_model import Weights
 from trodden.privacy.report import Inherited
-from trodden.roads.profile import Profile
+from trodden.roads.network import Roads
 from trodden.run import Run
+from trodden.timezones import Timezone, zone_at
 
 
 class PublicInputs(BaseModel):
@@ -26,6 +27,7 @@ class PublicInputs(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     calendar: Calendar = Calendar()
+    timezone: Timezone = "UTC"  # Of clocks, and of times that name no zone
     cities: dict[str, Weights] = {}
     inherited: tuple[Inherited, ...] = ()
     noise: dict[str, float] = {}  # What earlier runs' noise adds to each preference
@@ -40,8 +42,9 @@ class PublicInputs(BaseModel):
         }
 
 
-def read_public_inputs(config: Config, profile: Profile) -> PublicInputs:
+def read_public_inputs(config: Config, roads: Roads) -> PublicInputs:
     """A city that is reached through several runs counts once."""
+    profile, timezone = roads.profile, config.timezone or zone_at(roads.segments.point)
     cities: dict[str, Weights] = {}
     inherited: dict[str, Inherited] = {}
     variances: dict[str, float] = defaultdict(float)
@@ -66,7 +69,11 @@ def read_public_inputs(config: Config, profile: Profile) -> PublicInputs:
             cities[city] = {name: value for name, value in weights.items() if name in common}
         inherited |= {each.model: each for each in (*privacy.inherited, privacy.bequest(digest))}
     noise = {name: variances[name] ** 0.5 / (len(cities) + 1) for name in sorted(variances)}
-    calendar = read_calendar(config.timezone, config.conditions)
+    calendar = read_calendar(config.timezone, config.conditions, local=timezone)
     return PublicInputs(
-        calendar=calendar, cities=cities, inherited=tuple(inherited.values()), noise=noise
+        calendar=calendar,
+        timezone=timezone,
+        cities=cities,
+        inherited=tuple(inherited.values()),
+        noise=noise,
     )

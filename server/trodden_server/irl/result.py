@@ -1,5 +1,6 @@
 """From the weights after each round to what a run publishes: its model, noise and chance."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,11 +9,14 @@ import numpy as np
 from trodden.arrays import Floats
 from trodden.findings import CLEAR_DEVIATIONS
 from trodden.irl.cost_model import LogLinearCostModel
-from trodden.irl.costs import Costs
+from trodden.irl.costs import Costs, fastest_costs
+from trodden.irl.flows import flows_of
 from trodden.irl.learned_model import Model
+from trodden.irl.preferences import Gauge
 from trodden.run import gain_of, last_third
+from trodden.travel_times.learned import TravelTimes
+from trodden_server.irl import error_bars
 from trodden_server.irl.details import Parts
-from trodden_server.irl.error_bars import margins
 from trodden_server.irl.optimiser import DRAWS
 from trodden_server.irl.outer_loop import OuterLoop
 
@@ -38,29 +42,56 @@ class Learned:
             "streets": details.streets.chance,
             **{f"context.{term}": each.chance for term, each in terms},
         }
+        return dict.fromkeys(found, 1.0) if self._is_vain else found
+
+    @property
+    def _is_vain(self) -> bool:
         # The first round measures the weights that it began with, and answers change no score.
-        gain = gain_of(loop.rounds[1:]) if loop.answers.stride() == 1 else None
-        is_vain = gain and gain.value + CLEAR_DEVIATIONS * gain.noise <= LEAST_GAIN
-        return dict.fromkeys(found, 1.0) if is_vain else found
+        gain = gain_of(self.loop.rounds[1:]) if self.loop.answers.stride() == 1 else None
+        return bool(gain and gain.value + CLEAR_DEVIATIONS * gain.noise <= LEAST_GAIN)
 
     @cached_property
     def model(self) -> Model:
-        return self._model(self._parts)
+        """With costs on the scale of the times."""
+        model, costs = self._unscaled
+        if not model.times:
+            return model
+        level = -round(math.log(self.gauge.change(costs[0])[1]), 4)
+        return model.model_copy(
+            update={"times": model.times.model_copy(update={"cost_level": level})}
+        )
 
     @property
     def history(self) -> list[Model]:
-        return [self._model(parts) for parts in self.loop.trail]
+        return list(map(self._model, self.loop.trail, self.loop.times_trail, strict=True))
 
     @property
     def costs(self) -> list[Costs]:
-        if own := self.loop.own_model:
-            return own.costs_by_context(self._parts.features)
-        return self.model.costs_on(self.loop.map)
+        return self.model.costs_on(self.loop.map) if self.model.times else self._unscaled[1]
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        """With traffic between places that are drawn where people travel, if that was learned."""
+        model, costs = self._unscaled
+        timed = model.timed(self.loop.map)
+        learned, fastest = timed.routers([costs[0], fastest_costs(timed.roads)])
+        return Gauge(timed.roads, flows_of(timed.roads, learned, fastest, self.loop.edge_weights))
+
+    @cached_property
+    def _unscaled(self) -> tuple[Model, list[Costs]]:
+        times, own = self.loop.times_trail[-1], self.loop.own_model
+        times = times and times.model_copy(update={"are_in_costs": not self._is_vain})
+        model = self._model(self._parts, times)
+        costs = own.costs_by_context(self._parts.features) if own else model.costs_on(self.loop.map)
+        return model, costs
 
     @property
     def noise(self) -> dict[str, float]:
         """See `Run.noise`. That of the runs which it started from is part of it."""
         own, inherited = self._own_noise(), self.loop.public_inputs.noise
+        if (times := self.loop.times) and times.is_known:
+            draws = times.weights + times.errors(DRAWS, np.random.default_rng(0))
+            own |= error_bars.of_times(self.gauge, times.model, draws)
         return {
             name: round(float(np.hypot(own.get(name, 0), inherited.get(name, 0))), 5)
             for name in own | inherited
@@ -71,11 +102,11 @@ class Learned:
         if not any(step.noise for step in loop.optimiser.steps.values()):
             return {}
         (plain, *changes), of_streets = self._rows(self._parts)
-        roads, (streets, projection) = loop.map.roads, details.basis
+        roads, (streets, projection) = self.model.basis(loop.map).roads, details.basis
         errors = rng.normal(0, details.streets.noise, (DRAWS, details.directions)) @ projection.T
         errors[:, : len(plain)] += loop.optimiser.errors(len(loop.rounds), rng)
         model = loop.own_model or LogLinearCostModel(roads, streets=streets)
-        found = margins(roads, model, np.r_[plain, of_streets], errors)
+        found = error_bars.of_costs(self.gauge, model, np.r_[plain, of_streets] + errors)
         if len(streets.way_key):
             found["streets"] = float(np.std([streets.by_way(row[len(plain) :]) for row in errors]))
         for term, change, summed in zip(
@@ -85,8 +116,10 @@ class Learned:
                 draws = loop.whitening.to_weights(
                     rng.normal(0, summed.noise, (DRAWS, len(plain))), 1
                 )
-                of_term = margins(roads, loop.cost_model, plain + change, draws)
-                found |= {f"{term}.{name}": value for name, value in of_term.items()}
+                of_term = error_bars.of_costs(self.gauge, loop.cost_model, plain + change + draws)
+                found |= {
+                    f"{term}.{name}": x for name, x in of_term.items() if "street." not in name
+                }
         return found
 
     @cached_property
@@ -109,7 +142,7 @@ class Learned:
         rows, of_streets = np.split(weights, [len(weights) - self.loop.details.basis.streets.size])
         return rows.reshape(-1, len(parts.features)), of_streets
 
-    def _model(self, parts: Parts) -> Model:
+    def _model(self, parts: Parts, times: TravelTimes | None) -> Model:
         loop, (rows, of_streets) = self.loop, self._rows(parts)
         profile, own = loop.map.roads.profile, loop.own_model
         plain, *changes = (
@@ -124,4 +157,5 @@ class Learned:
             contexts=loop.contexts,
             context_weights=dict(zip(loop.contexts.terms, changes, strict=True)),
             module_state=own.state(rows[0]) if own else {},
+            times=times,
         ).with_terms(loop.details.basis.streets, of_streets)

@@ -1,59 +1,150 @@
-"""The report's layout: figures, the map, preferences, progress and privacy."""
+"""The report's layout: an analyst's questions in turn, and then how the run went."""
 
 import math
 
+import numpy as np
+
 from trodden.findings import Findings
-from trodden.irl.preferences import Gauge
+from trodden.irl.flows import TRIPS
 from trodden.irl.street_terms import way_keys
-from trodden.pages.document import Html, asset, columns, document, lead, note, tag
-from trodden.pages.map import SCRIPT, STRONGEST_FACTOR, map_figure
+from trodden.pages.document import Html, asset, columns, data, document, lead, note, tag
+from trodden.pages.map import SCRIPT, map_figure
 from trodden.pages.plot import line_plot
 from trodden.run import Run
+from trodden_server.report import tables
 from trodden_server.report.budget_page import budget_parts
 from trodden_server.report.budget_statement import state_budget
-from trodden_server.report.tables import (
-    DEVIATIONS,
-    context_tables,
-    preference_tables,
-    street_tables,
-)
+from trodden_server.report.choices import chosen_kinds, chosen_streets
+from trodden_server.report.speeds import Day, Speeds
+from trodden_server.report.tables import DEVIATIONS, MAIN_TURNS
 
-_MOST_TICKS = 8
+NO_TIMES = "No travel times were learned, so speeds are the profile's guesses at free flow."
+_MOST_TICKS, _ROWS_SHOWN = 8, 8
 
 
 def report_page(run: Run) -> str:
     """The whole page."""
-    roads, privacy = run.map.roads, run.privacy
-    gauge = Gauge(roads)
-    change, terms = gauge.change(run.costs)[0], run.model.street_terms(way_keys(roads))
-    has_findings = Findings(run).has_any
-    scale = (
-        f"Favoured: {1 - 1 / STRONGEST_FACTOR:.0%} shorter",
-        f"Avoided: {STRONGEST_FACTOR - 1:.0%} longer",
-    )
+    privacy, times = run.privacy, run.model.times
+    speeds = Speeds(run, times) if times else None
     parts = [
         lead(privacy.headline, alarm=not privacy.private),
-        *([] if has_findings else [lead(Findings(run).nothing_learned)]),
+        *_map(run, speeds),
+        tag("h2", "How fast are roads really?"),
+        *(_speeds(speeds) if speeds else [tag("p", NO_TIMES)]),
+        *(_hours(run, speeds) if speeds else []),
+        tag("h2", "What do people prefer beyond time?"),
+        *_choices(run),
+        *tables.context_tables(run),
+        tag("h2", "How training went"),
         _tiles(run),
-        tag("h2", "Roads that people favour and avoid"),
-        note(
-            "How long each road feels, against the starting profile and the map's average road. "
-            "Click a road for its figure. Close up, each direction has its own colour."
-        ),
-        map_figure(
-            "Favoured and avoided roads", roads, focus=terms != 0, change=change * has_findings
-        ),
-        tag("div", *(tag("span", end) for end in scale), class_="legend"),
-        *preference_tables(run, gauge.describe(run.costs)),
-        *street_tables(run, terms),
-        *context_tables(run, gauge),
-        tag("h2", "Progress by round"),
         *_progress(run),
         tag("h2", "Privacy"),
         *budget_parts(state_budget(privacy), level=3),
     ]
-    title = f"What roads cost by {roads.profile.mode}"
+    title = f"What roads cost by {run.planner.mode}"
     return document(title, parts, script=SCRIPT + asset(__package__, "report.js"))
+
+
+def _map(run: Run, speeds: Speeds | None) -> list[Html]:
+    """A named street has the one figure that the tables give it."""
+    gauge, roads, has_findings = run.planner.gauge, run.map.roads, Findings(run).has_any
+    streets, change = gauge.streets, gauge.change(run.costs)[0]
+    is_named = streets.members.sum(axis=1) > 0
+    factor = np.exp(np.where(is_named, streets.members @ gauge.mean(streets, change), change))
+    values = {"learned": 1.0 * gauge.flows.learned, "fastest": 1.0 * gauge.flows.fastest}
+    layers = {"traffic": "Traffic against the fastest routes"}
+    if has_findings:
+        layers, values["feels"] = {"feels": "Preference"} | layers, 100 * (factor - 1)
+    if speeds:
+        pace = speeds.paces[0]
+        of_street = np.where(is_named, streets.members @ gauge.mean(streets, pace), pace)
+        layers, values["speed"] = {"speed": "Speed"} | layers, 10 / pace
+        values["streetSpeed"] = 10 / of_street
+    buttons = (
+        tag("label", Html(f'<input type="radio" name="layer" value="{name}">'), f" {words}")
+        for name, words in layers.items()
+    )
+    focus = run.model.street_terms(way_keys(roads)) != 0
+    return [
+        tag("div", *buttons, class_="layers"),
+        map_figure("What was learned", roads, focus=focus, values=values),
+        tag("div", tag("span"), tag("span"), class_="legend"),
+        data("usual", {"kmh": speeds and speeds.kmh, "trips": TRIPS}),
+        note(
+            f"Click a road for its figures. Traffic is modelled, from {TRIPS:,} routes between "
+            "random places, and is no count. All figures below are weighed by it."
+        ),
+    ]
+
+
+def _speeds(speeds: Speeds) -> list[Html]:
+    lists = {"Busiest streets": speeds.by_street(), "Unusually slow streets": speeds.slow_streets()}
+    found = [tables.speed_table("Class of road", speeds, speeds.by_class(), are_streets=False)]
+    found += [
+        tables.speed_table(title, speeds, rows[:_ROWS_SHOWN], are_streets=True)
+        for title, rows in lists.items()
+        if rows
+    ]
+    return [
+        tag("p", speeds.in_words()),
+        columns(*found),
+        note("Speeds are for the hours when people travel. A ± is the doubt that is left."),
+    ]
+
+
+def _hours(run: Run, speeds: Speeds) -> list[Html]:
+    title, days = tag("h2", "When is it slow?"), speeds.days()
+    if not days:
+        return [title, tag("p", "The noise hides when people travel, so this is not known.")]
+    return [
+        title,
+        tag("p", " ".join(day.in_words() for day in days)),
+        columns(*map(_day_plot, days)),
+        note(
+            f"Against the usual trip, by the clock in {run.timezone}. The band is the margin. "
+            "Hours that are not known to have had trips are left out."
+        ),
+    ]
+
+
+def _day_plot(day: Day) -> Html:
+    hours = np.flatnonzero(day.is_travelled)
+    points = [(hour + 0.5, 100 * math.expm1(day.change[hour])) for hour in hours.tolist()]
+    ticks = {float(at): f"{at:02}:00" for at in range(0, 24, 3) if hours[0] < at <= hours[-1]}
+    slowest, margins = max(points, key=lambda point: point[1]), 100 * day.margin[hours]
+    title = f"{day.kind.capitalize()}s: % longer"
+    return line_plot(title, points, "Time of departure", ticks, slowest, margins.tolist())
+
+
+def _choices(run: Run) -> list[Html]:
+    findings, kinds, streets = Findings(run), chosen_kinds(run), chosen_streets(run)
+    turns = [turn for turn in run.preferences.turns if turn.name in MAIN_TURNS]
+    lists = [
+        ("Kinds of road", kinds, "edge"),
+        ("Favoured streets", [each for each in streets if each.road.factor < 1], "street"),
+        ("Avoided streets", [each for each in streets if each.road.factor > 1], "street"),
+    ]
+    lists = [(title, rows[:_ROWS_SHOWN], kind) for title, rows, kind in lists if rows]
+    found = [tables.choice_table(title, run, rows, kind) for title, rows, kind in lists]
+    every = tables.every_figure(run)
+    return [
+        tag("p", findings.nothing_learned)
+        if not findings.has_any
+        else tag(
+            "p",
+            "A road that feels 20% longer is chosen as if it took 20% more time than it does. "
+            "Traffic is its share of the distance on the fastest routes, and then on the learned "
+            "ones. What moves most traffic comes first.",
+        ),
+        columns(*found[:1], tables.turn_table(run, turns), *found[1:]),
+        note(
+            "* This may be speed after all, since its travel time is not known well enough. "
+            * any(" *</td>" in each for each in (*found, every))
+            + "A ± on how something feels is what the privacy noise may have added."
+            * bool(run.noise)
+        ),
+        every,
+    ]
 
 
 def _tiles(run: Run) -> Html:

@@ -1,107 +1,115 @@
-"""The report's tables: preferences in a person's units, with the margin that the noise adds."""
+"""The report's tables, in a person's units and with their margins."""
 
 import math
 
-import numpy as np
-
-from trodden.arrays import Floats
+from trodden.explanation import as_stated
 from trodden.findings import UNCLEAR, Findings
-from trodden.irl.preferences import LEAST_SHARE_OF_MAP, Gauge, Preferences, RoadPreference, feels
-from trodden.pages.document import Html, columns, note, section, table, tag
-from trodden.pages.plot import bar
+from trodden.irl.preferences import RoadPreference, TurnPreference, feels
+from trodden.pages.document import Html, note, section, table, tag
 from trodden.run import Run
+from trodden_server.report.choices import LEAST_CHANGE, LEAST_SHARE_OF_TRAFFIC, Choice
+from trodden_server.report.speeds import Speed, Speeds, kmh
 
 DEVIATIONS = 2
-_STREETS_SHOWN, _SHORTEST_STREET_M = 6, 500.0
+MAIN_TURNS = "left", "right", "signal", "stop", "crossing", "signalled_crossing", "board"
 _CHANGES_SHOWN, _LEAST_CHANGE, _LEAST_CHANGE_S = 4, 0.02, 0.5
 
 
-def preference_tables(run: Run, found: Preferences) -> list[Html]:
-    """Kinds of road beside kinds of turn."""
-    findings = Findings(run)
-    roads = sorted(found.roads, key=lambda road: road.factor)
-    common = [road for road in roads if road.share_of_map >= LEAST_SHARE_OF_MAP]
-    rare = [road for road in roads if road.share_of_map < LEAST_SHARE_OF_MAP]
-    reach = max([abs(math.log(road.factor)) + _margin(run, road) for road in roads] + [0.1])
-
-    def road_table(kinds: list[RoadPreference]) -> Html:
-        rows = [
-            (
-                _sentence(road.label),
-                findings.feels(road),
-                f"±{road.factor * _margin(run, road):.0%}" if run.noise else "",
-                bar(math.log(road.factor) * findings.has_road(road), _margin(run, road), reach),
-            )
-            for road in kinds
-        ]
-        return table(["Roads", "Feel", "Noise" * bool(run.noise), ""], rows)
-
-    turns = [
+def speed_table(title: str, speeds: Speeds, rows: list[Speed], *, are_streets: bool) -> Html:
+    """Of classes of road, or of streets."""
+    cells = (
         (
-            _sentence(turn.label),
-            _seconds(turn.cost_s) if findings.has_turn(turn) else UNCLEAR,
-            f"±{_seconds(DEVIATIONS * run.noise.get(f'turn.{turn.name}', 0))}" if run.noise else "",
-            _seconds(turn.starting_cost_s),
+            _link(each.name) if are_streets else sentence(each.name.replace("_", " ")),
+            _share(each.share_of_traffic),
+            kmh(each.kmh) + _plus_minus(speeds.whole_margin(each)),
+            kmh(each.free_flow_kmh),
         )
-        for turn in sorted(found.turns, key=lambda turn: -turn.cost_s)
-    ]
-    more = tag("details", tag("summary", "Rare kinds, which few trips meet"), road_table(rare))
-    margins = (
-        " The privacy noise is unlikely to have moved a figure by more than its ±. That leaves out "
-        "how other people would differ."
+        for each in rows
     )
-    return [
-        tag("h2", "Preferences"),
-        note(
-            "Each figure is the mean over all roads or turns of its kind, whatever else they are, "
-            "so figures do not add up." + margins * bool(run.noise)
-        ),
-        columns(
-            tag("div", road_table(common), more if rare else ""),
-            tag("div", table(["Turns", "Cost", "Noise" * bool(run.noise), "At the start"], turns)),
-        ),
+    return tag("div", table([title, "Traffic", "Speed", "Profile's guess"], cells))
+
+
+def choice_table(title: str, run: Run, choices: list[Choice], kind: str) -> Html:
+    """`kind` is "edge" or "street"."""
+
+    def name(choice: Choice) -> str:
+        if kind == "street":
+            return _link(choice.road.label)
+        return sentence(choice.road.label) + f" (mostly also {', '.join(choice.same)})" * bool(
+            choice.same
+        )
+
+    rows = [
+        (
+            name(each),
+            _felt(run, kind, each.road),
+            f"{_share(each.road.share_of_fastest)} to {_share(each.road.share_of_traffic)}",
+        )
+        for each in choices
     ]
+    return tag("div", table([title, "Feels", "Traffic"], rows))
 
 
-def street_tables(run: Run, term: Floats) -> list[Html]:
-    """The named streets whose own terms are lowest and highest, over both their directions."""
-    roads = run.map.roads
-    name, length_m = roads.segments.name[roads.edges.segment], roads.edges.length_m
-    street_m = np.bincount(name, length_m * (name > 0))
-    mean = np.bincount(name, term * length_m) / np.maximum(street_m, 1)
-    order = np.argsort(mean * (street_m >= _SHORTEST_STREET_M), kind="stable")
-    sides = []
-    for title, sign in (("Favoured", -1), ("Avoided", 1)):
-        rows = [
-            (tag("button", roads.names[street], class_="link"), feels(math.exp(mean[street])))
-            for street in order[::-sign][:_STREETS_SHOWN].tolist()
-            if sign * mean[street] >= _LEAST_CHANGE
-            and street_m[street] >= _SHORTEST_STREET_M
-            and Findings(run).has_street(mean[street])
-        ]
-        sides += [tag("div", table([title, "Feels"], rows))] if rows else []
-    if not sides:
-        return []
-    margin = DEVIATIONS * run.noise.get("streets", 0)
-    words = "Against other roads with the same tags. Click a name to see it on the map."
-    words += f" Noise adds about ±{margin:.0%} to a stretch of street." * bool(margin)
-    return [tag("h2", "Streets with a cost of their own"), note(words), columns(*sides)]
+def turn_table(run: Run, turns: list[TurnPreference]) -> Html:
+    """What each takes, if that was learned, and what it feels like."""
+    findings, has_times = Findings(run), bool(run.model.times)
+
+    def felt(turn: TurnPreference) -> str:
+        if not findings.has_turn(turn):
+            return f"{_seconds(turn.starting_cost_s)}, assumed"
+        return _seconds(turn.cost_s) + _plus_minus(
+            DEVIATIONS * run.noise.get(f"turn.{turn.name}", 0)
+        )
+
+    def delay(turn: TurnPreference) -> str:
+        spread = math.exp(min(findings.time_margin(f"turn.{turn.name}") / (turn.delay_s or 1), 3))
+        return f"{turn.delay_s / spread:.0f} to {turn.delay_s * spread:.0f} s"
+
+    rows = ((sentence(each.label), *[delay(each)] * has_times, felt(each)) for each in turns)
+    return tag("div", table(["Junctions", *["Delay"] * has_times, "Feels like"], rows))
 
 
-def context_tables(run: Run, gauge: Gauge) -> list[Html]:
+def every_figure(run: Run) -> Html:
+    """Those that explanations of routes quote, folded away."""
+    findings, features = Findings(run), run.model.profile.edge_features
+    roads = as_stated(run.preferences, unclear := findings.unclear).roads
+    rows, neutral = [], []
+    for road in sorted(roads, key=lambda road: -road.share_of_traffic):
+        if features[road.name].is_bookkeeping:
+            continue
+        is_assumed = (key := f"edge.{road.name}") in unclear
+        margin = 0 if is_assumed else DEVIATIONS * run.noise.get(key, 0)
+        if abs(math.log(road.factor)) < max(margin, LEAST_CHANGE):
+            neutral.append(road.label)
+        else:
+            figure = f"{feels(road.factor)}, assumed" if is_assumed else _felt(run, "edge", road)
+            rows.append((sentence(road.label), figure, _share(road.share_of_traffic)))
+    others = [turn for turn in run.preferences.turns if turn.name not in MAIN_TURNS]
+    return tag(
+        "details",
+        tag("summary", "Every kind of road and of junction"),
+        note("An assumed figure is the profile's, where nothing clear was learned."),
+        table(["Roads", "Feel", "Traffic"], rows),
+        note(f"No clear preference: {', '.join(neutral)}." * bool(neutral)),
+        turn_table(run, others),
+    )
+
+
+def context_tables(run: Run) -> list[Html]:
     """For each period and each condition, the largest changes from the plain costs."""
     contexts = run.model.contexts
     if not contexts.terms:
         return []
-    plain, facts = gauge.describe(run.costs), {}
+    gauge, plain, facts = run.planner.gauge, run.preferences, {}
     for term, number in contexts.alone.items():
         found, findings = gauge.describe(run.costs_by_context[number]), Findings(run, term)
         roads = [
             (abs(math.log(factor)), f"{road.label} feel {feels(factor)}")
             for road, usual in zip(found.roads, plain.roads, strict=True)
             if abs((factor := road.factor / usual.factor) - 1) >= _LEAST_CHANGE
-            and road.share_of_map >= LEAST_SHARE_OF_MAP
-            and findings.has_road(road._replace(factor=factor))
+            and road.share_of_traffic >= LEAST_SHARE_OF_TRAFFIC
+            and not run.model.profile.edge_features[road.name].is_bookkeeping
+            and findings.has_road(road._replace(starting_factor=usual.factor))
         ]
         turns = [
             (abs(extra_s) / usual.cost_s, f"{turn.label} costs {extra_s:+.1f} s")
@@ -110,17 +118,31 @@ def context_tables(run: Run, gauge: Gauge) -> list[Html]:
             and findings.has_turn(turn._replace(starting_cost_s=usual.cost_s))
         ]
         changes = [words for _, words in sorted(roads + turns, reverse=True)[:_CHANGES_SHOWN]]
-        facts[_sentence(term)] = _sentence("; ".join(changes) or UNCLEAR) + "."
-    return [section("By time and condition, against the plain costs", facts)]
+        facts[sentence(term)] = sentence("; ".join(changes) or UNCLEAR) + "."
+    return [section("How preferences change with time and condition", facts, level=3)]
 
 
-def _margin(run: Run, road: RoadPreference) -> float:
-    return DEVIATIONS * run.noise.get(f"edge.{road.name}", 0)
+def _link(street: str) -> Html:
+    return tag("button", street, class_="link")
+
+
+def _felt(run: Run, kind: str, road: RoadPreference) -> str:
+    margin = 100 * road.factor * DEVIATIONS * run.noise.get(f"{kind}.{road.name}", 0)
+    star = "" if Findings(run).is_beyond_time(road, kind) else " *"
+    return feels(road.factor) + _plus_minus(margin) + star
+
+
+def _plus_minus(margin: float) -> str:
+    return f" ±{margin:.{int(margin < 1.95)}f}" if 0.05 <= margin < math.inf else ""
+
+
+def _share(share: float) -> str:
+    return f"{share:.{int(share < 0.0995)}%}" if share >= 0.0005 else "under 0.1%"
 
 
 def _seconds(value_s: float) -> str:
     return f"{value_s:.{int(value_s < 9.95)}f} s"
 
 
-def _sentence(words: str) -> str:
+def sentence(words: str) -> str:
     return words[:1].upper() + words[1:]

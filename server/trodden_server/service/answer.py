@@ -9,11 +9,10 @@ import shapely
 from pypolyline.cutil import encode_coordinates
 
 from trodden.arrays import Floats
-from trodden.irl.costs import Costs
 from trodden.roads.network import Roads
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
-from trodden_server.service.course import Course, chart, measures
+from trodden_server.service.course import Course, Meter, chart, measures
 from trodden_server.service.query import Query
 from trodden_server.service.steps import Directions, summary_of
 
@@ -23,17 +22,20 @@ _PIXELS = 1000
 
 
 def answer(
-    roads: Roads, directions: Directions, costs: Costs, query: Query, points: Floats, routes: Routes
+    roads: Roads, directions: Directions, meter: Meter, query: Query, points: Floats, routes: Routes
 ) -> Any:
     """`routes` are as `find_routes` gives them."""
     count = len(routes.start_share)
     groups = [(each, each + 1) for each in range(count)] if len(points) == 2 else [(0, count)]
     shapes = trace(roads, routes)
-    courses = [chart(roads, costs, routes, shapes, *group) for group in groups]
-    response = {
+    courses = [chart(roads, meter, routes, shapes, *group, query.waypoints) for group in groups]
+    response: dict[str, Any] = {
         "code": "Ok",
         "routes": [_route(roads, directions, query, course) for course in courses],
     }
+    if durations := meter.durations:
+        for route in response["routes"]:
+            route["duration_range"] = [round(s, 1) for s in durations.range_s(route["duration"])]
     if query.skip_waypoints:
         return response
     return response | {

@@ -1,5 +1,7 @@
 """One route, through any calls on the way, as a single line with running totals."""
 
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from trodden.roads.network import Roads
 from trodden.roads.sphere import to_lon_lat
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import Shapes
+from trodden.travel_times.model import Durations
 
 
 class Course(NamedTuple):
@@ -34,14 +37,44 @@ def measures(before: list[float], after: list[float]) -> dict[str, float]:
     }
 
 
+class Meter(NamedTuple):
+    """What a request's routes are measured by."""
+
+    times: Costs
+    costs: Costs
+    factor: float  # Of the time of departure
+    durations: Durations | None
+
+
 def chart(
-    roads: Roads, costs: Costs, routes: Routes, shapes: Shapes, begin: int, end: int
+    roads: Roads,
+    meter: Meter,
+    routes: Routes,
+    shapes: Shapes,
+    begin: int,
+    end: int,
+    stops: Sequence[int],
 ) -> Course:
-    """The routes from `begin` up to `end`, of which each starts where the last one stops."""
+    """The routes from `begin` up to `end`, of which each starts where the last one stops.
+
+    The traveller sets off again at each of the calls that are `stops`.
+    """
     edges = roads.edges
-    per_edge = edges.forward, edges.length_m, edges.time_s, costs.edge_s
-    columns = _chart(routes, shapes, begin, end, *per_edge, costs.turn_s)
-    return Course(to_lon_lat(columns[0]), *columns)
+    columns = _chart(
+        routes, shapes, begin, end, edges.forward, edges.length_m, *meter.times, *meter.costs
+    )
+    course = Course(to_lon_lat(columns[0]), *columns)
+    if meter.durations:
+        time_s, spent_s, before_s = course.so_far[:, 1], 0.0, 0.0
+        for start, stop in itertools.pairwise(stops):
+            leg_s = time_s[course.calls[start] + 1 : course.calls[stop] + 1]
+            total_s = float(time_s[course.calls[stop]]) - before_s
+            scale = meter.factor * meter.durations.stretch(total_s)
+            leg_s *= scale
+            leg_s += spent_s - scale * before_s
+            spent_s, before_s = spent_s + scale * total_s, before_s + total_s
+        course.so_far[:, 2] *= meter.factor
+    return course
 
 
 @kernel
@@ -53,6 +86,7 @@ def _chart(
     forward: Bools,
     length_m: Floats,
     time_s: Floats,
+    delay_s: Floats,
     edge_s: Floats,
     turn_s: Floats,
 ) -> tuple[Floats, Ints, Ints, Bools, Ints, Ints, Floats]:
@@ -76,6 +110,7 @@ def _chart(
                 so_far[at, 1] = so_far[at - 1, 1] + share * time_s[edge]
                 so_far[at, 2] = so_far[at - 1, 2] + share * edge_s[edge]
                 if is_new:
+                    so_far[at, 1] += delay_s[routes.turn[step]]
                     so_far[at, 2] += turn_s[routes.turn[step]]
             at += 1
         calls[route - begin + 1] = at - 1

@@ -5,13 +5,18 @@ from trodden.pages.document import Html, asset, document, lead, note, table, tag
 from trodden.pages.map import SCRIPT, map_figure
 from trodden.run import Run
 
+_LEARNED = (
+    "Times were learned from people's trips. With no time to leave at, they are the usual ones."
+)
+_FREE_FLOW = "Times are at free-flow speeds, with no delay at turns."
+
 
 def service_page(run: Run) -> str:
     """It asks its own server for routes, and nothing else of anyone."""
     contexts, choices = run.model.contexts, []
-    if contexts.timezone:
+    if timezone := run.planner.timezone:
         field = Html('<input name="depart_at" type="datetime-local">')
-        choices.append(tag("label", f"Leave at ({contexts.timezone})", field))
+        choices.append(tag("label", f"Leave at ({timezone})", field))
     if contexts.conditions:
         names = (tag("option", name, value=name) for name in contexts.conditions)
         field = tag("select", tag("option", "none", value=""), *names, name="condition")
@@ -19,9 +24,11 @@ def service_page(run: Run) -> str:
     result = tag(
         "div",
         table(["Route", "Time", "Distance"], id="routes"),
+        tag("p", id="range"),
+        tag("p", id="moved"),
         tag("h3", "What made the difference", id="why"),
         tag("ul", id="reasons"),
-        note("Times are at free-flow speeds, with no delay at turns."),
+        note(_LEARNED if run.model.times else _FREE_FLOW),
         id="result",
         hidden="",
     )

@@ -12,6 +12,7 @@ from trodden.roads.network import points_on_edges
 from trodden.roads.sphere import from_lon_lat, to_lon_lat
 from trodden.run import Run
 from trodden_server.service.answer import answer
+from trodden_server.service.course import Meter
 from trodden_server.service.finding import find_routes
 from trodden_server.service.query import RefusalError, read_query
 from trodden_server.service.steps import Directions
@@ -32,12 +33,18 @@ class Requests:
             if len(query.lon_lat) > 2:
                 raise RefusalError("TooBig", "compare takes two coordinates.")
             origin, destination = query.lon_lat[:, ::-1].tolist()
-            found = self._explainer.compare(origin, destination, context)
+            found = self._explainer.compare(origin, destination, context, time=query.depart_at)
             return {"code": "Ok", "route": found.route.feature("learned"), **found.as_json()}
         roads, router = planner.map.roads, planner.router(context)
         points = from_lon_lat(query.lon_lat)
         routes = find_routes(roads, router, query, points)
-        return answer(roads, self._directions, router.costs, query, points, routes)
+        factor = (
+            planner.factors(np.array([planner.time_s(query.depart_at)])).item()
+            if query.depart_at
+            else 1.0
+        )
+        meter = Meter(planner.times, router.costs, factor, planner.durations)
+        return answer(roads, self._directions, meter, query, points, routes)
 
     def warm_up(self) -> None:
         """Load the kernels now, and not while the first client waits."""

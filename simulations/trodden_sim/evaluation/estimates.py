@@ -12,12 +12,12 @@ from trodden.config import Config, PersonPer
 from trodden.irl.conditions import read_calendar
 from trodden.irl.contexts import Calendar
 from trodden.irl.costs import Costs, fastest_costs, starting_costs
-from trodden.roads.network import Roads
 from trodden.roads.sphere import to_degrees
 from trodden.run import Run, as_run
 from trodden_client.tracks.trips import Trips
+from trodden_sim.evaluation.durations import DurationErrors, duration_errors
 from trodden_sim.evaluation.scoring import score_trips
-from trodden_sim.population import Tracks, read_trips
+from trodden_sim.population import Tracks, read_fixes, trips_of
 
 ROUTER_LABELS = {
     "shortest": "Shortest",
@@ -70,6 +70,7 @@ class Evaluation:
     worse: float
     resampled: str  # "people", or "trips" where there is only one person
     groups: dict[str, Group]
+    durations: DurationErrors | None
 
 
 def evaluate(
@@ -82,7 +83,8 @@ def evaluate(
 ) -> Evaluation:
     """Route between the ends of each trip, and score the route against the trip's fixes."""
     run = as_run(run)
-    return evaluate_trips(run, *read_test_trips(run, tracks, columns, person_per, conditions))
+    people, calendar = read_test_trips(run, tracks, columns, person_per, conditions)
+    return evaluate_trips(run, [*people.values()], calendar)
 
 
 def read_test_trips(
@@ -91,21 +93,24 @@ def read_test_trips(
     columns: Sequence[str] | None,
     person_per: PersonPer | None,
     conditions: str | Path | None,
-) -> tuple[list[Trips], Calendar]:
+) -> tuple[dict[str, Trips], Calendar]:
     """Each person's trips on the run's map, and the calendar that gives their contexts."""
-    calendar = read_calendar(None, Path(conditions) if conditions else None, run.model.contexts)
+    calendar = read_calendar(
+        None, Path(conditions) if conditions else None, run.model.contexts, local=run.timezone
+    )
     config = Config(
         columns=tuple(columns) if columns else None,
         person_per=person_per,
-        timezone=calendar.contexts.timezone,
+        timezone=run.timezone,
     )
-    return read_trips(tracks, run.map.roads, config, otherwise="all"), calendar
+    fixes, source = read_fixes(tracks, run.map.roads, config, "all", None)
+    return dict(zip(fixes, trips_of(fixes, run.map.roads, source), strict=True)), calendar
 
 
 def evaluate_trips(run: Run, people: Sequence[Trips], calendar: Calendar) -> Evaluation:
     """The same, on trips that are already cut."""
     roads = run.map.roads
-    costs = [[each] for each in baseline_costs(roads)] + [run.costs_by_context]
+    costs = [[each] for each in baseline_costs(run)] + [run.costs_by_context]
     mirror, cover = score_trips(run.map, costs, people, calendar)
     values = np.stack([cover, cover >= WELL_COVERED, mirror], axis=1)
     values = np.concatenate([values, values[3:] - values[2:3]])
@@ -137,14 +142,15 @@ def evaluate_trips(run: Run, people: Sequence[Trips], calendar: Calendar) -> Eva
         groups={
             name: _group(values[..., has], unit[has]) for name, has in members.items() if has.any()
         },
+        durations=duration_errors(run, people, calendar),
     )
 
 
-def baseline_costs(roads: Roads) -> list[Costs]:
-    """Those of the shortest routes, the fastest and the starting profile's."""
-    fastest = fastest_costs(roads)
-    shortest = fastest._replace(edge_s=roads.edges.length_m / _METRES_PER_S)
-    return [shortest, fastest, starting_costs(roads)]
+def baseline_costs(run: Run) -> list[Costs]:
+    """Those of the shortest routes, the fastest by the run's times, and the starting profile's."""
+    roads = run.map.roads
+    shortest = fastest_costs(roads)._replace(edge_s=roads.edges.length_m / _METRES_PER_S)
+    return [shortest, run.planner.times, starting_costs(roads)]
 
 
 def ends_in_held_out_area(trips: Trips, config: Config) -> Bools:

@@ -61,7 +61,7 @@ def evaluate_lookahead(
     """Files that name nobody count as one person's."""
     model = model if isinstance(model, LookaheadModel) else LookaheadModel.open(model)
     config = load_config(person_per=person_per, columns=columns)
-    fixes, source = read_fixes(tracks, config, "all", None)
+    fixes, source = read_fixes(tracks, model.traffic.map.roads, config, "all", None)
     found = evaluate_motion(model, motion_of(fixes, model.traffic.map.roads, source))
     if not (found.minute or found.gaps):
         raise InputError("No track has fixes about a minute apart, so there is nothing to score.")

@@ -24,7 +24,6 @@ from trodden.routing.routes import Routes
 from trodden.routing.timetable import Timetable
 from trodden.run import Run, as_run
 from trodden_client.tracks.trips import SMALLEST_RADIUS_M
-from trodden_sim.synthetic.travellers import FIRST_DAY
 
 if TYPE_CHECKING:
     import networkx
@@ -88,33 +87,32 @@ class GraphMap:
     def tracks(self, routes: Mapping[Any, Iterable[Sequence[Hashable]]]) -> pd.DataFrame:
         """Fixes along each person's routes, as `simulate` and `evaluate` take them."""
         expect(routes, Mapping, "routes", "a dictionary from each person to their routes")
-        roads, user, day, steps = self.map.roads, [], [], []
+        roads, user, numbers, steps = self.map.roads, [], [], []
         for person, own in routes.items():
             for number, route in enumerate(own):
                 steps.append(self._edges_along(route, person))
                 user.append(str(person))
-                day.append(number)
+                numbers.append(number)
         if not steps:
             raise InputError("There are no routes. Give each person a list of lists of nodes.")
         edge, whole = np.concatenate(steps), np.ones(len(steps))
         along = Routes(offsets(np.array([*map(len, steps)])), edge, 0 * edge, 0 * whole, whole)
-        # Only the order counts, so a route has a day to itself and a steady pace.
-        speed_m_s = roads.profile.classes["road"].speed_kmh / 3.6
-        timetable = Timetable(roads, along, 0.0 * edge, roads.edges.length_m[edge] / speed_m_s)
-        trip, after_s = timetable.ticks(_SPACING_M / speed_m_s)
+        # The fixes have no times, so the clock here counts metres.
+        timetable = Timetable(roads, along, 0.0 * edge, roads.edges.length_m[edge])
+        trip, after_m = timetable.ticks(_SPACING_M)
         # Each person's fixes are a little their own, or all who share a street would pass for one.
-        seeds = zip((zlib.crc32(name.encode(errors="replace")) for name in user), day, strict=True)
+        seeds = zip(
+            (zlib.crc32(name.encode(errors="replace")) for name in user), numbers, strict=True
+        )
         offsets_m = [
             np.random.default_rng(seed).uniform(-_OWN_OFFSET_M, _OWN_OFFSET_M, (fixes, 2))
             for seed, fixes in zip(seeds, np.bincount(trip), strict=True)
         ]
-        lat, lon = to_degrees(displace(timetable.places(trip, after_s), np.vstack(offsets_m)))
-        time_s = 86_400 * np.array(day)[trip] + after_s
+        lat, lon = to_degrees(displace(timetable.places(trip, after_m), np.vstack(offsets_m)))
         return pd.DataFrame(
             {
                 "user": np.array(user, object)[trip],
                 "trip": trip,
-                "time": FIRST_DAY + pd.to_timedelta(time_s, unit="s"),
                 "lat": lat,
                 "lon": lon,
                 "accuracy": SMALLEST_RADIUS_M,

@@ -78,8 +78,8 @@ class SimulatedJob[Trained: Released, Person: Iterable[Any]]:
         profile = self.map.roads.profile
         if "mode" in config.model_fields_set and load_profile(config.mode).mode != profile.mode:
             raise InputError(f"The map was opened for mode {profile.mode}, not {config.mode}.")
-        self._public_inputs = read_public_inputs(config, profile)
-        fixes, source = read_fixes(tracks, config, None, cache)
+        self._public_inputs = read_public_inputs(config, self.map.roads)
+        fixes, source = read_fixes(tracks, self.map.roads, config, None, cache)
         if config.privacy:
             check_map_is_public(self.map, fixes.values())
         self._people = prepare(fixes, self.map.roads, source)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trodden.config import Config
 from trodden.irl.costs import starting_costs
-from trodden.irl.preferences import Preferences, describe
+from trodden.irl.preferences import Gauge, Preferences
 from trodden.maps import Map
 from trodden.privacy.shortfall import Shortfall
 from trodden.run import Run
@@ -62,5 +62,5 @@ def judge(run: Run, travellers: Travellers, shortfall: Shortfall | None = None) 
         [[starting_costs(compiled.roads)], [run.costs], [true_costs]],
         read_trips(test_people, compiled.roads, run.config),
     )
-    hidden = describe(compiled.roads, true_costs)
+    hidden = Gauge(run.timed_map.roads, run.planner.gauge.flows).describe(true_costs)
     return Trial(run, shortfall, hidden, *scores.mirror.mean(axis=1).tolist())

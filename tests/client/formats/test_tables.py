@@ -18,6 +18,7 @@ from client.formats.track_samples import (
 from trodden.errors import InputError
 from trodden.io.route_pairs import read_pairs
 from trodden.io.tables import files
+from trodden.planner import Planner
 from trodden_client.tracks.fixes import Mode
 from trodden_client.tracks.recording import ReadOutcome
 from trodden_client.tracks.sources import read_frame
@@ -220,12 +221,11 @@ def test_a_frame_that_holds_no_tracks_is_refused(frame, message):
 
 
 @pytest.mark.parametrize(("cells", "ids"), [(["4", "10.0"], [4, 10]), (["007", "8"], ["007", "8"])])
-def test_pairs_keep_their_ids(tmp_path, cells, ids):
+def test_pairs_keep_their_ids(town_file, tmp_path, cells, ids):
     rows = "".join(f"{cell},1,2,3,4\n" for cell in cells)
     (tmp_path / "p.csv").write_text("ID,From Lat,From Lon,To Lat,To Lon\n" + rows)
-    np.testing.assert_equal(
-        read_pairs(tmp_path / "p.csv"), (ids, [[1, 2]] * 2, [[3, 4]] * 2, [0, 0])
-    )
+    pairs = read_pairs(tmp_path / "p.csv", Planner.starting_profile(town_file))
+    np.testing.assert_equal(pairs[:4], (ids, [[1, 2]] * 2, [[3, 4]] * 2, [0, 0]))
 
 
 def test_digits_that_end_at_the_minute_are_not_epoch_milliseconds(tmp_path):

@@ -76,7 +76,9 @@ def test_the_goals_stops_and_parking_places_are_the_true_ones(life, routines):
     modes = life.truth["mode"]
     for found, mode in (("stop", "bus"), ("parking", "car")):
         changes = points(life.truth[(modes == mode) != (modes.shift() == mode)])
-        assert np.count_nonzero(kind == found) >= 4
+        # A car that is left right at a goal has no place of its own.
+        places = centres[(kind == found) | (kind == "goal") & (mode == "car")]
+        assert np.mean(lengths(places[:, None] - changes).min(axis=0) < 80) > 0.9
         assert lengths(centres[kind == found, None] - changes).min(axis=1).max() < 80
 
 

@@ -125,9 +125,8 @@ def test_geojson_has_each_direction_once_with_its_own_factor(tangle, tmp_path):
     assert along.cost_s / against.cost_s == pytest.approx(np.exp(0.7 + 0.4), rel=1e-4)
     assert along.starting_cost_s == along.time_s == pytest.approx(along.length_m * 3.6 / 25, 1e-4)
     assert metres(against.geometry.coords).round().tolist()[:2] == [[0, 200], [-50, 140]]
-    assert np.average(np.log(roads["factor"]), weights=roads["length_m"]) == pytest.approx(
-        0, abs=0.01
-    )
+    assert roads["factor"].min() < 1 < roads["factor"].max()
+    assert np.ptp(np.log(roads["cost_s"] / roads["time_s"] / roads["factor"])) < 1e-3
 
 
 def test_a_graph_with_no_osm_ids_goes_anywhere_but_to_osrm(tmp_path):

@@ -41,7 +41,8 @@ class Candidates:
         self, run: Run, rng: np.random.Generator, near: Sequence[float] | None = None
     ) -> None:
         """`near` is a latitude and longitude that trips should be around."""
-        self.roads, self.traits = roads, traits = run.map.roads, Traits.of(run.model)
+        self.planner = run.planner
+        self.roads, self.traits = roads, traits = run.basis_map.roads, Traits.of(run.model)
         first, self.routes = _alternatives(run, traits, rng, near)
         self._extent = extents(roads, self.routes)[:, traits.feature]
         self._least = np.take(
@@ -129,7 +130,7 @@ class Candidates:
 def _alternatives(
     run: Run, traits: Traits, rng: np.random.Generator, near: Sequence[float] | None
 ) -> Alternatives:
-    roads, personal_model = run.map.roads, PersonalCostModel(run)
+    roads, personal_model = run.basis_map.roads, PersonalCostModel(run)
     ends = random_pairs(roads, TRIPS, rng, None if near is None else _nearness(roads, near))
     tastes = rng.normal(0, _BOLDNESS * traits.spread, (TASTES, len(traits.spread)))
     costs = (
@@ -138,8 +139,8 @@ def _alternatives(
     )
     found_routes: list[Routes] = []
     # A large map has no room for all the routers at once.
-    for batch in itertools.batched(costs, sets_at_once(run.map.hierarchy), strict=False):
-        found_routes += [router.between(*ends) for router in run.map.routers(batch)]
+    for batch in itertools.batched(costs, sets_at_once(run.basis_map.hierarchy), strict=False):
+        found_routes += [router.between(*ends) for router in run.basis_map.routers(batch)]
     return distinct(found_routes)
 
 

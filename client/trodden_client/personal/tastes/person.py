@@ -110,7 +110,7 @@ class Tastes:
         run, change = self.run, self.posterior().taste(situation) @ self.traits.basis
         personal = PersonalCostModel(run)
         costs = [personal.under(change, context) for context in range(len(run.costs_by_context))]
-        return Planner(run.map, costs, run.model.contexts)
+        return run.planner_with(costs)
 
     def explainer(self, planner: Planner) -> Explainer:
         """Says why the routes of a personal `planner` differ from the population's."""

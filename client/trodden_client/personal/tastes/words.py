@@ -40,7 +40,8 @@ _LEAST_CHANGE, _CLEAR_CHANCE = 0.08, 0.85
 def screen(question: Question, candidates: Candidates) -> dict[str, Any]:
     """All that the page shows of a question."""
     roads, routes = candidates.roads, candidates.routes_of(question.pair)
-    time_s, length_m = routes.total(roads.edges.time_s), routes.total(roads.edges.length_m)
+    time_s = candidates.planner.durations_s(routes, np.ones(2))
+    length_m = routes.total(roads.edges.length_m)
     rows = [["Time", *map(in_minutes, time_s)], ["Distance", *map(in_km, length_m)]]
     chosen, labels = question.topic.chosen or 0, _CHOICES | {OTHER: "Something else"}
     labels[TIME] = "It is quicker"

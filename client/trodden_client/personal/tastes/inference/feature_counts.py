@@ -16,6 +16,7 @@ from scipy.linalg import block_diag
 from scipy.sparse import coo_array
 
 from trodden.arrays import Floats, Ints
+from trodden.irl.costs import starting_penalties_s
 from trodden.roads.network import Roads
 from trodden.roads.profile import Profile
 from trodden.routing.routes import Routes
@@ -80,7 +81,9 @@ def of_routes(roads: Roads, routes: Routes) -> RouteFeatureCounts:
     time_s = routes.travelled() * roads.edges.time_s[routes.edge]
     shape = len(routes.found), len(kinds)
     on_roads = coo_array((time_s, (_route_of_step(routes), kind.ravel()[step_edge])), shape)
-    turns = turn_counts(roads, routes)
+    # Turns are on the scale of the roads' times.
+    usual_s = [feature.start_s for feature in roads.profile.turn_features.values()]
+    turns = turn_counts(roads, routes) * starting_penalties_s(roads) / usual_s
     return RouteFeatureCounts(
         block_diag(kinds, np.eye(turns.shape[1])), np.c_[on_roads.toarray(), turns]
     )

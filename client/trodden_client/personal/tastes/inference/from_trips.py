@@ -60,7 +60,7 @@ class TripLearner:
         self._run, self._traits, self._personal = run, Traits.of(run.model), PersonalCostModel(run)
         self._prior = np.diag(self._traits.spread**-2)
         perturbing = _METHOD.perturbations, _METHOD.perturbation_spread, np.random.default_rng(0)
-        self._routers = perturbed_routers(run.map, run.costs, *perturbing)
+        self._routers = perturbed_routers(run.basis_map, run.costs, *perturbing)
 
     def learn(self, every: Trips) -> TripEvidence:
         """From trips in the order of their times."""
@@ -78,11 +78,14 @@ class TripLearner:
         """How much of the likeliest taste clearly improves routes on trips that it has not seen."""
         if trips.size < _FOLDS:
             return 0.0
-        roads, every, scores = self._run.map.roads, np.arange(trips.size), []
+        roads, every, scores = self._run.basis_map.roads, np.arange(trips.size), []
         for held in np.array_split(every, _FOLDS):
             change = self._likeliest(trips.take(np.delete(every, held)))[0] @ self._traits.basis
             costs = (self._personal.under(share * change) for share in _SHARES[1:])
-            routers, unseen = [self._routers[0], *self._run.map.routers(costs)], trips.take(held)
+            routers, unseen = (
+                [self._routers[0], *self._run.basis_map.routers(costs)],
+                trips.take(held),
+            )
             mirror, ends = MirrorScorer(roads, unseen), unseen.ends(roads)
             scores.append([mirror.scores(each.between(*ends), held - held[0]) for each in routers])
         gains = np.hstack(scores) - np.hstack(scores)[0]
@@ -92,13 +95,13 @@ class TripLearner:
         """The taste, and the trips' Fisher information. A trip's weather is not known."""
         run, basis = self._run, self._traits.basis
         context = run.model.contexts.number(trips.start_s, np.zeros(trips.size, np.int64))
-        mirror, ends = MirrorScorer(run.map.roads, trips), trips.ends(run.map.roads)
+        mirror, ends = MirrorScorer(run.basis_map.roads, trips), trips.ends(run.timed_map.roads)
         alternatives = [router.between(*ends) for router in self._routers]
         weight = 1 / (1 / TRUST + trips.size / MOST_OBSERVATIONS)
         taste, router = np.zeros(len(basis)), self._routers[0]
         for outer_loop in range(_OUTER_LOOPS):
             if outer_loop:
-                router = run.map.router(self._personal.under(taste @ basis))
+                router = run.basis_map.router(self._personal.under(taste @ basis))
                 alternatives.append(router.between(*ends))
             alternatives += through_fixes(router, mirror, ends, _VIAS, outer_loop)
             groups = self._groups(alternatives, mirror, context)
@@ -142,7 +145,7 @@ def own_trips(
 ) -> Trips:
     """In the order of their times."""
     fixes = one_persons_fixes(tracks, columns)
-    roads, zone = run.map.roads, ZoneInfo(run.model.contexts.timezone or "UTC")
+    roads, zone = run.basis_map.roads, ZoneInfo(run.timezone)
     trips = cut_trips(exclusions.apply(fixes).in_zone(zone), roads)
     if not trips.size:
         otherwise = "`trodden tracks` says why, unless your exclusions cover them all."

@@ -12,7 +12,7 @@ class PersonalCostModel:
 
     def __init__(self, run: Run) -> None:
         self._learned = run.model
-        self.model, self._street_terms = run.model.log_linear(run.map.roads)
+        self.model, self._street_terms = run.model.log_linear(run.basis_map.roads)
 
     def weights(self, change: Floats, context: int = 0) -> Floats:
         """For `model`."""

@@ -19,8 +19,7 @@ from trodden_client.personal.tastes.inference.feature_counts import (
 HASTE = "haste"
 # How far a person's trait is expected to be from the population's, as a standard deviation.
 HASTE_SPREAD, ROAD_SPREAD, TURN_SPREAD = 0.15, 0.3, 0.6
-# Tags that say how well a road is mapped, and turns that nobody counts.
-_BOOKKEEPING = "name", "ref", "maxspeed", "lanes", "turn:lanes"
+# Turns that nobody counts.
 _UNNOTICED_TURNS = "junction", "fork", "name_change", "to_major", "to_minor", "cross_major"
 
 
@@ -90,4 +89,4 @@ def label_of(name: str, profile: Profile) -> str:
 
 
 def _can_be_seen(feature: EdgeFeature) -> bool:
-    return not feature.log_of and not any(key in _BOOKKEEPING for key in feature.when or ())
+    return not feature.log_of and not feature.is_bookkeeping
