@@ -11,7 +11,8 @@ from benchmarks.quality.route_quality import RUNS
 from benchmarks.quality.taxis import City
 from trodden.irl.costs import starting_costs
 from trodden.planner import Planner
-from trodden.timezones import hour_of_week, zone_at
+from trodden.timezones import hour_of_week
+from trodden.travel_times.local_zone import zone_at
 
 
 def measure(name, city, test, method, **settings):

@@ -33,7 +33,7 @@ from trodden.maps import Map, MapSource, open_map
 from trodden.planner import Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
-from trodden.timezones import zone_at
+from trodden.travel_times.local_zone import zone_at
 
 if TYPE_CHECKING:
     from trodden.irl.torch_cost_model import Module

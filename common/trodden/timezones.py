@@ -1,4 +1,4 @@
-"""Time zones: as a setting, of a map, and of times that were given without one."""
+"""Time zones: as a setting, for the hour of the week, and for times that name none."""
 
 from datetime import UTC, datetime, tzinfo
 from functools import cache
@@ -52,13 +52,3 @@ def hour_of_week(time_s: NDArray[np.floating], zone: str) -> NDArray[np.floating
     begins = np.array([24 * each.weekday() + each.hour + each.minute / 60 for each in times])
     hours[rows] = begins[step] + time_s[rows] % _STEP_S / 3600
     return hours
-
-
-def zone_at(points: NDArray[np.floating]) -> str:
-    """The zone in the middle of some points in space, from a table that is installed."""
-    from tzfpy import get_tz
-
-    from trodden.roads.sphere import to_degrees
-
-    lat, lon = to_degrees(np.median(points[:: len(points) // 100_000 + 1], axis=0))
-    return get_tz(float(lon), float(lat)) or "UTC"

@@ -11,7 +11,7 @@ from trodden.config import Config, PersonPer
 from trodden.errors import InputError, expect
 from trodden.roads.network import Roads
 from trodden.routing.router import usable_cores
-from trodden.timezones import zone_at
+from trodden.travel_times.local_zone import zone_at
 from trodden_client.tracks.fixes import Fixes
 from trodden_client.tracks.people import read_people
 from trodden_client.tracks.placement import misplacement

@@ -14,9 +14,10 @@ from trodden.irl.costs import fastest_costs, starting_costs
 from trodden.irl.street_terms import all_street_terms
 from trodden.roads.pairs import random_pairs
 from trodden.roads.sphere import to_space
-from trodden.timezones import hour_of_week, zone_at
+from trodden.timezones import hour_of_week
 from trodden.travel_times.areas import CELLS, Areas
 from trodden.travel_times.learned import PARTS_OF_WEEK, TravelTimes
+from trodden.travel_times.local_zone import zone_at
 from trodden.travel_times.model import TimeModel
 from trodden_client.tracks.trips import cut_trips
 

@@ -18,7 +18,8 @@ from trodden.irl.learned_model import Weights
 from trodden.privacy.report import Inherited
 from trodden.roads.network import Roads
 from trodden.run import Run
-from trodden.timezones import Timezone, zone_at
+from trodden.timezones import Timezone
+from trodden.travel_times.local_zone import zone_at
 
 
 class PublicInputs(BaseModel):
