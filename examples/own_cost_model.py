@@ -36,8 +36,8 @@ class WithProducts(torch.nn.Module):
 
 
 town = GraphMap(graph, features=["busy", "narrow"])
-tracks = town.tracks({person: [route() for _ in range(4)] for person in range(250)})
-config = Config(epsilon=4, holdout=0.2, streets=False, rounds=8)
+tracks = town.tracks({person: [route() for _ in range(4)] for person in range(120)})
+config = Config(epsilon=8, holdout=0.2, streets=False, rounds=8)
 
 built_in = simulate(town.map, tracks, config)
 own = simulate(town.map, tracks, config, cost_model=WithProducts())

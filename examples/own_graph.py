@@ -21,8 +21,8 @@ def route():
 
 
 town = GraphMap(graph, features=["shade", "slope"])
-tracks = town.tracks({person: [route() for _ in range(4)] for person in range(300)})
-run = simulate(town.map, tracks, Config(epsilon=2, streets=False)).run
+tracks = town.tracks({person: [route() for _ in range(4)] for person in range(150)})
+run = simulate(town.map, tracks, Config(epsilon=4, streets=False, rounds=8)).run
 print({name: round(run.model.weights[f"edge.{name}"], 2) for name in ("shade", "slope")})
 
 tests = [route() for _ in range(200)]

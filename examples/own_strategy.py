@@ -20,8 +20,8 @@ class Momentum:
 
 with tempfile.TemporaryDirectory() as folder:
     town = open_map(write_town(Path(folder) / "town.osm.pbf", blocks=16))
-tracks = simulate_tracks(town, Travellers(people=120, trips=10))
-config = Config(epsilon=8, holdout=0.25, streets=False, rounds=8)
+tracks = simulate_tracks(town, Travellers(people=80, trips=8))
+config = Config(epsilon=12, holdout=0.25, streets=False, rounds=6)
 
 optimisers = {"built in": None, "FedAvg": FedAvg(), "FedAdam": FedAdam(), "own": Momentum()}
 for name, optimiser in optimisers.items():

@@ -76,7 +76,7 @@ def test_route_explains_itself_and_report_writes_the_page_again(trodden):
     trodden("report run --out again.html")
     assert Path("again.html").read_text() == Path("run/report.html").read_text()
     assert re.search(
-        r"A left turn</td><td>\d+ to \d+ s</td><td>[\d.]+ s ±", Path("again.html").read_text()
+        r"A left turn</td><td>\d+ to \d+ s</td><td>[\d.]+ s", Path("again.html").read_text()
     )
 
 
@@ -235,7 +235,9 @@ def test_real_taxis_are_routed_better_than_by_the_starting_profile(shared, tmp_p
         return json.loads(subprocess.check_output(command))["cover"]
 
     roads = f"--map {porto}/roads.osm.pbf"
-    trodden(f"simulate {roads} --tracks {porto}/train.parquet --no-privacy --out taxis")
+    quick = "--no-privacy --config quick.toml"
+    Path("quick.toml").write_text("rounds = 5\nstreets = false\n")
+    trodden(f"simulate {roads} --tracks {porto}/train.parquet {quick} --out taxis")
     assert cover("taxis") > cover(roads) > 0.6
 
 

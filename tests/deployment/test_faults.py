@@ -61,7 +61,7 @@ def test_the_deployed_demo_trains_and_cleans_up(tmp_path):
         "--deployed",
         "--json",
         "--people=3",
-        "--blocks=10",
+        "--blocks=6",
     ]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, cwd=tmp_path) as demo:

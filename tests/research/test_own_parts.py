@@ -139,7 +139,7 @@ def test_the_manual_runs_and_its_sweep_has_a_row_for_each_run(tmp_path, monkeypa
         exec(example, names)
     assert len(names["result"].weights) == len(names["result"].holdout_by_round())
     table = names["table"]
-    assert table[["people", "epsilon"]].fillna(0).to_numpy().tolist() == [[100, 4], [100, 0]]
+    assert table[["people", "epsilon"]].fillna(0).to_numpy().tolist() == [[60, 4], [60, 0]]
     assert table["starting_mirror_score"].nunique() == 1
     assert (table["mirror_score"] > table["starting_mirror_score"]).iloc[-1]
 

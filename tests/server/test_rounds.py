@@ -57,7 +57,9 @@ def test_one_survivor_too_few_gives_no_sum_and_the_round_stays_charged(stage):
 
 
 def test_over_1024_devices_at_the_clip_sum_under_masks_without_wrapping():
-    group = federation([(-1.0, 0.0, 0.0, 0.0)] * 1030, mask=True, cohort=1030, rounds=1)
+    # With no allowances each device has few neighbours, which keeps this quick.
+    few = {"dropout_allowance": 0, "collusion": 0}
+    group = federation([(-1.0, 0.0, 0.0, 0.0)] * 1030, mask=True, cohort=1030, rounds=1, **few)
     mean = mean_without(group, {})
     assert mean.devices == 1030
     assert mean.vector == pytest.approx([-1, 0, 0, 0], abs=6 * mean.noise)

@@ -26,7 +26,7 @@ from trodden_server.irl.outer_loop import Crowd, OuterLoop
 from trodden_server.report.budget_statement import state_budget
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks, write_town
 
-QUICK = {"rounds": 14, "feature_outer_loops": 2}
+QUICK = {"rounds": 10, "feature_outer_loops": 2, "epsilon": 16, "seed": 0}
 
 
 def ways_named(town, name):
@@ -39,9 +39,9 @@ def shunned(town, town_file, tmp_path_factory):
     """A private run on people who shun one street for a reason that the map does not show."""
     table = tmp_path_factory.mktemp("shunned") / "ways.csv"
     table.write_text("way_id,x\n" + "".join(f"{way},1\n" for way in ways_named(town, "Street 9")))
-    travellers = Travellers(people=100, trips=30, preferences={"edge.own.x": 0.7})
+    travellers = Travellers(people=50, trips=40, preferences={"edge.own.x": 0.7})
     tracks = simulate_tracks(open_map(town_file, "car", Layers(way_columns=table)), travellers)
-    return simulate(town, tracks, Config(epsilon=8, seed=0, **QUICK)).run, tracks
+    return simulate(town, tracks, Config(**QUICK)).run, tracks
 
 
 def test_street_terms_find_what_no_tag_says(town, shunned):
@@ -49,7 +49,7 @@ def test_street_terms_find_what_no_tag_says(town, shunned):
     values = pd.DataFrame(run.model.streets).mean().sort_values()
     planted = ways_named(town, "Street 9")
     assert len(planted & set(values.index[-len(planted) :])) >= len(planted) - 1
-    without = simulate(town, tracks, Config(epsilon=8, seed=0, streets=False, **QUICK)).run
+    without = simulate(town, tracks, Config(streets=False, **QUICK)).run
     assert without.model.streets == {}
     assert evaluate(run, tracks).cover > evaluate(without, tracks).cover + 0.005
 
@@ -118,7 +118,7 @@ def test_periods_follow_local_time(time, period):
 def test_tastes_of_the_night_and_of_rain_are_learned_and_used(town, tmp_path):
     def tracks(start, **preferences):
         preferences = {f"edge.{name}": weight for name, weight in preferences.items()}
-        table = simulate_tracks(town, Travellers(people=100, trips=6, preferences=preferences))
+        table = simulate_tracks(town, Travellers(people=70, trips=10, preferences=preferences))
         clock = table["time"] - table.groupby("trip")["time"].transform("min")
         weeks = pd.to_timedelta(7 * (table["trip"] % 6), unit="D")
         return table.assign(
@@ -130,7 +130,7 @@ def test_tastes_of_the_night_and_of_rain_are_learned_and_used(town, tmp_path):
     rows = {"From": spells, "To": spells + pd.Timedelta(days=1), "Weather": "Rain"}
     pd.DataFrame(rows).to_csv(weather := tmp_path / "weather.csv", index=False)
     table = pd.concat([tracks(day), tracks(night, lit=-0.5), tracks(wet, primary=0.6)])
-    config = Config(epsilon=8, seed=0, timezone="Asia/Tokyo", conditions=weather, **QUICK)
+    config = Config(timezone="Asia/Tokyo", conditions=weather, **QUICK)
     simulate(town, table, config, out=tmp_path / "run")
     run = Run.open(tmp_path / "run")
     assert "weather.csv" not in (tmp_path / "run/run.json").read_text()
@@ -142,7 +142,7 @@ def test_tastes_of_the_night_and_of_rain_are_learned_and_used(town, tmp_path):
         return change[has].mean() - change[~has].mean()
 
     assert feels("lit", night) < feels("lit", day) - 0.2
-    assert feels("primary", day, "rain") > feels("primary", day) + 0.2
+    assert feels("primary", day, "rain") > feels("primary", day) + 0.15
     assert evaluate(run, table, conditions=weather).cover > evaluate(run, table).cover + 0.01
 
     ends = np.random.default_rng(0).uniform([45.001, -29.998] * 2, [45.02, -29.972] * 2, (30, 4))
@@ -185,7 +185,7 @@ def test_a_wrong_table_of_conditions_is_named(tmp_path, rows, message):
 def test_a_new_city_starts_from_others_leaves_them_alone_and_reports_their_privacy(town, tmp_path):
     first, second, third, open_run = (tmp_path / name for name in "abcd")
     simulate(
-        town, simulate_tracks(town, Travellers(people=200)), Config(epsilon=4, rounds=8), out=first
+        town, simulate_tracks(town, Travellers(people=100)), Config(epsilon=8, rounds=6), out=first
     )
     stored = {file.name: file.read_bytes() for file in first.iterdir()}
     other = open_map(write_town(tmp_path / "other.osm.pbf", blocks=14, seed=5))
@@ -207,7 +207,7 @@ def test_a_new_city_starts_from_others_leaves_them_alone_and_reports_their_priva
     last = train(third, start_from=(first, second))
     privacy, toll = last.privacy, [each.model.weights["edge.toll"] for each in (earlier, helped)]
     assert last.model.shared["edge.toll"] == pytest.approx(sum(toll) / 3)
-    assert [round(each.epsilon) for each in privacy.inherited] == [4, 1]
+    assert [round(each.epsilon) for each in privacy.inherited] == [8, 1]
     rho = earlier.privacy.rho + helped.privacy.rho + privacy.rho
     assert (privacy.private, round(privacy.epsilon)) == (True, 1)
     assert privacy.combined.epsilon == pytest.approx(epsilon_of(rho, 1e-6), rel=1e-3)

@@ -16,7 +16,7 @@ from trodden_sim.synthetic.trial import run_trial
 
 
 def test_private_learning_closes_most_of_the_gap_to_the_true_costs(town):
-    trial = run_trial(town, Travellers(), Config(seed=0))
+    trial = run_trial(town, Travellers(people=200, trips=12), Config(epsilon=2.5, seed=0))
     assert trial.true_score - trial.starting_score > 0.15
     assert trial.gap_closed >= 0.8
     learned = {road.name: road.factor for road in trial.run.preferences.roads}

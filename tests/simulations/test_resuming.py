@@ -115,7 +115,7 @@ def test_a_checkpoint_that_is_in_use_or_damaged_is_refused_and_kept(town, people
 def test_the_command_goes_on_after_it_is_killed(town, town_file, tmp_path):
     tracks, config, out, log = (tmp_path / name for name in ("t.parquet", "c.toml", "run", "log"))
     simulate_tracks(town, Travellers(people=PEOPLE, trips=2)).to_parquet(tracks)
-    config.write_text("rounds = 12\nfeature_outer_loops = 1\nstreets = false\nseed = 1")
+    config.write_text("rounds = 8\nfeature_outer_loops = 1\nstreets = false\nseed = 1")
     words = "simulate", "--map", town_file, "--tracks", tracks, "--config", config, "--out", out
 
     def has_two_rounds():
