@@ -21,6 +21,7 @@ def main(run):
     with chromium() as browser, serving(run) as service:
         size = {"width": 800, "height": round(HEIGHT / 0.72)}
         with opened(browser, (run / "report.html").resolve().as_uri(), size) as page:
+            page.get_by_label("Preference", exact=True).check()
             for key in ("ArrowUp", "+"):
                 page.locator(".map").press(key)
             page.locator(".map").evaluate(f"map => map.style.width = '{MAP_WIDTH}px'")

@@ -20,6 +20,7 @@ from trodden.routing.routes import Routes, concatenate
 
 MOST_REASONS = 4
 _LEAST_SAVING_S, _LEAST_DIFFERENCE_M, _LEAST_LOG_FACTOR = 1.0, 30.0, 0.02
+_MOST_MISSTATED = 0.25
 
 
 class Baseline(NamedTuple):
@@ -93,7 +94,15 @@ class Explainer:
 
         @cache
         def preferences(context: int) -> Preferences:
-            return as_stated(gauge(context).describe(planner.costs[context]), unclear)
+            roads, turns = gauge(context).describe(planner.costs[context])
+
+            def holds(name: str, own: float, assumed: float) -> bool:
+                """An assumed figure is no reason for a route that a far other one chose."""
+                return name not in unclear or math.isclose(own, assumed, rel_tol=_MOST_MISSTATED)
+
+            roads = [r for r in roads if holds(f"edge.{r.name}", r.factor, r.starting_factor)]
+            turns = [t for t in turns if holds(f"turn.{t.name}", t.cost_s, t.starting_cost_s)]
+            return as_stated(Preferences(roads, turns), unclear)
 
         @cache
         def of_streets(context: int) -> Floats:
@@ -122,7 +131,7 @@ class Explainer:
         every = concatenate(
             [own, baseline_router(context).between(*ends.of_route(self._roads, own))]
         )
-        factor = self._planner.factors(np.array([self._planner.time_s(time)]))
+        factor = np.array([self._planner.factor(time)])
         described = self._planner.describe(every, ends, len(every.found), context, factor)
         route, *others, baseline = described
         if name == "fastest" and baseline.duration_s >= route.duration_s:
@@ -173,7 +182,7 @@ class Explainer:
         for turn in self._preferences(context).turns:
             has = columns[turn.name] > 0
             own, other = (has & is_own).sum(), (has & ~is_own).sum()
-            extra_s = turn.cost_s - turn.delay_s
+            extra_s = (turn.cost_s - turn.delay_s) * (round(turn.cost_s) != round(turn.delay_s))
             if (own - other) * extra_s < 0 and f"turn.{turn.name}" in self._baseline.features:
                 times = {0: "never", 1: "once", 2: "twice"}
                 words = (
@@ -183,7 +192,7 @@ class Explainer:
                 if self._baseline.to_whom:
                     words += f" for you and {turn.delay_s:.0f} s for most people"
                 elif round(turn.delay_s):
-                    words += f", of which {turn.delay_s:.0f} s is delay"
+                    words += f" as it feels, and {turn.delay_s:.0f} s by the clock"
                 yield _Cause(words, np.r_[0 * has, has * np.where(is_own, -1, 1) * extra_s])
 
 

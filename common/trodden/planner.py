@@ -29,7 +29,7 @@ from trodden.routing.legs import Leg, legs_of
 from trodden.routing.router import Router
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
-from trodden.timezones import hour_of_week
+from trodden.timezones import LATEST_S, hour_of_week, hour_on_clock
 from trodden.travel_times.learned import TravelTimes
 
 MOST_ALTERNATIVES = 3
@@ -112,6 +112,13 @@ class Planner:
         if not (self.durations and self.timezone):
             return np.ones(len(time_s))
         return self.durations.factor(hour_of_week(time_s, self.timezone))
+
+    def factor(self, time: datetime | None) -> float:
+        """One of `factors`, without the cost of arrays."""
+        if not (0 <= (time_s := self.time_s(time)) < LATEST_S and self.durations and self.timezone):
+            return 1.0
+        hour = hour_on_clock(datetime.fromtimestamp(time_s, ZoneInfo(self.timezone)))
+        return self.durations.factor(np.array(hour)).item()
 
     def durations_s(self, routes: Routes, factor: Floats) -> Floats:
         """Of trips along routes, given their `factors`."""

@@ -43,12 +43,17 @@ def from_local(
     return time_s
 
 
+def hour_on_clock(time: datetime) -> float:
+    """Hours since Monday 00:00, in its own zone."""
+    return 24 * time.weekday() + time.hour + time.minute / 60 + time.second / 3600
+
+
 def hour_of_week(time_s: NDArray[np.floating], zone: str) -> NDArray[np.floating]:
     """Hours since Monday 00:00 on a zone's clocks. NaN for a time that is not known, or wrong."""
     hours, clock = np.full(len(time_s), np.nan), ZoneInfo(zone)
     rows = np.flatnonzero((time_s >= 0) & (time_s < LATEST_S))
     steps_s, step = np.unique(time_s[rows] // _STEP_S * _STEP_S, return_inverse=True)
     times = (datetime.fromtimestamp(each, clock) for each in steps_s.tolist())
-    begins = np.array([24 * each.weekday() + each.hour + each.minute / 60 for each in times])
+    begins = np.array([*map(hour_on_clock, times)])
     hours[rows] = begins[step] + time_s[rows] % _STEP_S / 3600
     return hours

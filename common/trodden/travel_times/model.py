@@ -29,6 +29,8 @@ STARTING_SET_OFF_S, SET_OFF_OVER_S = 50.0, 60.0
 RANGE_ENDS, STARTING_WIDTH, WIDTH_POWER = (-0.95, 1.05), 0.3, 0.1
 # Of the trips that are trained on. Of other trips, errands and all, it then holds about 80%.
 SHARE_IN_RANGE = 0.82
+# The hours of the week, and one more at either end, where it wraps around.
+_AROUND, _MIDDLES = np.arange(-1, HOURS + 1) % HOURS, np.arange(-1, HOURS + 1) + 0.5
 
 
 class TimeWeights(NamedTuple):
@@ -72,7 +74,7 @@ class Durations(NamedTuple):
 
     def factor(self, hour: Floats) -> Floats:
         """At some hours of the week. It is 1 where the hour is NaN."""
-        found = np.interp(hour - 0.5, np.arange(HOURS), self.hours, period=HOURS)
+        found = np.interp(hour, _MIDDLES, self.hours[_AROUND])
         return _exp(np.where(np.isnan(hour), 0.0, found))
 
     def stretch[Time: (float, Floats)](self, total_s: Time) -> Time:

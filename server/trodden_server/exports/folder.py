@@ -6,8 +6,6 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
 from trodden.errors import InputError
 from trodden.io.files import as_path, drafting
 from trodden.io.outputs import Output
@@ -82,7 +80,7 @@ def export(
         local = datetime.fromtimestamp(run.planner.time_s(time), ZoneInfo(run.timezone))
         title += f" Travel times are for {local:%A %H:%M}."
     planner = run.planner
-    factor = planner.factors(np.array([planner.time_s(time)])).item()
+    factor = planner.factor(time)
     costs, times = (
         Costs(factor * each.edge_s, factor * each.turn_s)
         for each in (planner.costs[context], planner.times)

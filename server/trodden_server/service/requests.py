@@ -38,12 +38,9 @@ class Requests:
         roads, router = planner.map.roads, planner.router(context)
         points = from_lon_lat(query.lon_lat)
         routes = find_routes(roads, router, query, points)
-        factor = (
-            planner.factors(np.array([planner.time_s(query.depart_at)])).item()
-            if query.depart_at
-            else 1.0
+        meter = Meter(
+            planner.times, router.costs, planner.factor(query.depart_at), planner.durations
         )
-        meter = Meter(planner.times, router.costs, factor, planner.durations)
         return answer(roads, self._directions, meter, query, points, routes)
 
     def warm_up(self) -> None:
