@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.figures import DATA, record
-from benchmarks.quality.durations import ends_of, median_error, trips_of
 from benchmarks.quality.route_quality import RUNS
 from benchmarks.quality.taxis import City
+from benchmarks.quality.travel_times.durations import ends_of, median_error, trips_of
 from trodden.irl.costs import starting_costs
 from trodden.planner import Planner
 from trodden.timezones import hour_of_week

@@ -11,9 +11,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks.figures import DATA, record
 from benchmarks.peers.routers import Osrm, Valhalla, version
-from benchmarks.quality.durations import ends_of, median_error, trips_of
 from benchmarks.quality.route_quality import RUNS, train
 from benchmarks.quality.scoring import like_test_trips, sample_trips
+from benchmarks.quality.travel_times.durations import ends_of, median_error, trips_of
 from trodden.maps import open_map
 
 MOST_TRIPS = 50_000
