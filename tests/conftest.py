@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import shutil
@@ -32,10 +33,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_WAITING = "tests/deployment", "tests/simulations/test_ray"
+# A test process holds millions of objects of numba, torch and pandas, which are slow to go over.
+gc.set_threshold(100_000)
+
 
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since the tests of deployments spend much of their time waiting."""
     return os.process_cpu_count() + 1
+
+
+def pytest_collection_modifyitems(items):
+    """Those that mostly wait go first, or the run would end with them and with idle cores."""
+    items.sort(key=lambda item: not item.nodeid.startswith(_WAITING))
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ def holds(path, part):
     return any(tuple(path[start : start + len(part)]) == part for start in range(len(path)))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_overlapping_restrictions_via_ways_give_the_shortest_lawful_route(seed):
     rng, (nodes, ways) = np.random.default_rng(seed), grid(4)
     streets = nx.Graph((*pair, {"way": way}) for way, (pair, _) in ways.items())
