@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from types import NoneType
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
@@ -15,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trodden.arrays import Floats, Ints
-from trodden.errors import InputError, expect
+from trodden.errors import InputError
 from trodden.irl.contexts import Contexts
 from trodden.irl.costs import Costs, fastest_costs, starting_costs
 from trodden.irl.flows import Flows, flows_of
@@ -29,7 +28,7 @@ from trodden.routing.legs import Leg, legs_of
 from trodden.routing.router import Router
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
-from trodden.timezones import LATEST_S, hour_of_week, hour_on_clock
+from trodden.timezones import LATEST_S, hour_of_week, hour_on_clock, since_1970_s
 from trodden.travel_times.learned import TravelTimes
 
 MOST_ALTERNATIVES = 3
@@ -102,10 +101,7 @@ class Planner:
 
     def time_s(self, time: datetime | None) -> float:
         """Since 1970, or NaN if it is None or makes no difference. One without a zone is local."""
-        expect(time, (datetime, NoneType), "time", "a datetime")
-        if not (time and self.timezone):
-            return math.nan
-        return time.replace(tzinfo=time.tzinfo or ZoneInfo(self.timezone)).timestamp()
+        return since_1970_s(time, self.timezone)
 
     def factors(self, time_s: Floats) -> Floats:
         """By how much each time of departure multiplies times and costs."""

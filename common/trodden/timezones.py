@@ -2,12 +2,15 @@
 
 from datetime import UTC, datetime, tzinfo
 from functools import cache
+from types import NoneType
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator
+
+from trodden.errors import expect
 
 # From 1970 to 2200. Anything else is a clock that is wrong.
 LATEST_S = 7.26e9
@@ -41,6 +44,14 @@ def from_local(
     time_s = time_s.copy()
     time_s[rows] += (np.array(true_s) - steps_s)[step]
     return time_s
+
+
+def since_1970_s(time: datetime | None, zone: str | None) -> float:
+    """A time without a zone is local. NaN without a time, or a zone for it to matter in."""
+    expect(time, (datetime, NoneType), "time", "a datetime")
+    if not (time and zone):
+        return np.nan
+    return time.replace(tzinfo=time.tzinfo or ZoneInfo(zone)).timestamp()
 
 
 def hour_on_clock(time: datetime) -> float:

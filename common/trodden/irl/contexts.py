@@ -7,14 +7,13 @@ the plain costs. Each period and each condition has a *term*: a change to every 
 from datetime import datetime
 from types import NoneType
 from typing import Annotated, Self
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trodden.arrays import Floats, Ints
 from trodden.errors import InputError, expect
-from trodden.timezones import Timezone, hour_of_week
+from trodden.timezones import Timezone, hour_of_week, since_1970_s
 
 PERIODS = "peak", "daytime", "night", "weekend"
 MOST_CONDITIONS, MOST_SPELLS = 4, 100_000
@@ -59,15 +58,12 @@ class Contexts(BaseModel):
 
     def of(self, time: datetime | None = None, condition: str | None = None) -> int:
         """One context. A time without a zone is local."""
-        expect(time, (datetime, NoneType), "time", "a datetime")
+        time_s = since_1970_s(time, self.timezone)
         expect(condition, (str, NoneType), "condition", "a name")
         names = ["", *self.conditions]
         if (name := (condition or "").casefold()) not in names:
             known = ", ".join(self.conditions) or "none"
             raise InputError(f"The run has no condition {condition!r}. It knows: {known}.")
-        time_s = np.nan
-        if time and self.timezone:
-            time_s = time.replace(tzinfo=time.tzinfo or ZoneInfo(self.timezone)).timestamp()
         return int(self.number(np.array([time_s]), np.array([names.index(name)]))[0])
 
     def number(self, time_s: Floats, condition: Ints, otherwise: int = 0) -> Ints:
