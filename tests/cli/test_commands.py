@@ -78,6 +78,7 @@ def test_route_explains_itself_and_report_writes_the_page_again(trodden):
     assert re.search(
         r"A left turn</td><td>\d+ to \d+ s</td><td>[\d.]+ s", Path("again.html").read_text()
     )
+    assert re.search(r"km/h ±\d", Path("again.html").read_text())
 
 
 def test_evaluate_scores_tracks_in_any_format_alike(trodden):

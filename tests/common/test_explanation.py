@@ -38,6 +38,16 @@ def test_a_street_with_a_cost_of_its_own_is_named():
     assert found.reasons[0] == "1.0 km less on High Street, which feels 51% longer"
 
 
+@pytest.mark.parametrize(("weight", "reasons"), [(0.3, 1), (1.5, 0)])
+def test_an_assumed_figure_is_a_reason_only_if_it_is_near_the_one_in_use(weight, reasons):
+    ways = {1: ([1, 2], STREET), 2: ([3, 4], STREET), 3: ([2, 5, 6, 3], STREET)}
+    ways[4] = [2, 3], STREET | {"surface": "sett"}
+    run = run_on(build(NODES, ways), {"edge.cobbles": weight})
+    found = Explainer(run.planner, unclear={"edge.cobbles"}).compare(*ENDS)
+    assert found.route.distance_m > found.fastest.distance_m
+    assert sum("cobbles" in reason for reason in found.reasons) == reasons
+
+
 def test_the_fastest_route_needs_no_reason():
     found = compared({}, {})
     assert (found.summary.endswith("It is also the fastest route."), found.reasons) == (True, [])

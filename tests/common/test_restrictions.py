@@ -26,7 +26,7 @@ def holds(path, part):
     return any(tuple(path[start : start + len(part)]) == part for start in range(len(path)))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_overlapping_restrictions_via_ways_give_the_shortest_lawful_route(seed):
     rng, (nodes, ways) = np.random.default_rng(seed), grid(4)
     streets = nx.Graph((*pair, {"way": way}) for way, (pair, _) in ways.items())
@@ -153,8 +153,8 @@ def test_random_car_routes_on_malta_break_no_rule_under_any_weights(shared):
             totals += offences(roads, routes, steps, rules)
         return totals
 
-    wrong_way, forbidden, ruled = drive("car", 6)
+    wrong_way, forbidden, ruled = drive("car", 11)
     assert (wrong_way, forbidden) == (0, 0)
-    assert ruled > 250
+    assert ruled > 500
     # Walkers are bound by neither, which shows that the check can fail.
     assert (drive("foot", 1) > 0).all()

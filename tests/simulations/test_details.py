@@ -142,7 +142,7 @@ def test_tastes_of_the_night_and_of_rain_are_learned_and_used(town, tmp_path):
         return change[has].mean() - change[~has].mean()
 
     assert feels("lit", night) < feels("lit", day) - 0.2
-    assert feels("primary", day, "rain") > feels("primary", day) + 0.15
+    assert feels("primary", day, "rain") > feels("primary", day) + 0.2
     assert evaluate(run, table, conditions=weather).cover > evaluate(run, table).cover + 0.01
 
     ends = np.random.default_rng(0).uniform([45.001, -29.998] * 2, [45.02, -29.972] * 2, (30, 4))
