@@ -77,6 +77,7 @@ class Osrm(_Engine):
         host, port = free_address().rsplit(":", 1)
         tool = next(PYTHON.parents[1].glob("lib/*/site-packages/osrm/bin/osrm-routed"))
         options = ["--algorithm", self._algorithm, "--threads", "1", "--ip", host, "--port", port]
+        options += ["--max-table-size", "5000"]
         quiet = {"DISABLE_ACCESS_LOGGING": "1"}
         with subprocess.Popen(
             [tool, self._dataset, *options], stdout=subprocess.PIPE, env=quiet

@@ -1,9 +1,8 @@
-"""`trodden serve` against `osrm-routed`, over HTTP, and under a crowd of mixed requests."""
+"""`trodden serve` against `osrm-routed` over HTTP: routes, tables and nearest roads."""
 
 import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +12,19 @@ from benchmarks.figures import DATA, ROOT, record
 from benchmarks.peers.routers import Osrm
 from trodden.maps import open_map
 
-CITY = DATA / "san-francisco"
-REQUESTS, REPEATS, CONNECTIONS = 2000, 3, 8
-OPTIONS = {
-    "plain": "",
-    "full line": "?overview=full&geometries=geojson",
-    "steps": "?steps=true&overview=false",
-    "alternatives": "?alternatives=true",
+sys.path.append(str(ROOT / "tests"))
+from support.chosen_runs import timed_run_on
+from support.route_service import get, route_path, send_all, serving
+
+CITIES = "san-francisco", "porto"
+REQUESTS, REPEATS, CONNECTIONS = 2000, 5, 8
+ROUTES = {
+    "": "",
+    "_full_line": "?overview=full&geometries=geojson",
+    "_steps": "?steps=true&overview=false",
+    "_alternatives": "?alternatives=true",
 }
+TABLES = "", "?annotations=duration,distance"
 
 
 def cpu_s(pid):
@@ -29,44 +33,62 @@ def cpu_s(pid):
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
-def main():
-    sys.path.append(str(ROOT / "tests"))
-    from support.chosen_runs import run_on
-    from support.route_service import get, route_path, send_all, serving, under_load
+def trips_of(city):
+    ends = pd.read_csv(DATA / city / "pairs.csv")[["from_lon", "from_lat", "to_lon", "to_lat"]]
+    return ends.to_numpy().reshape(-1, 2, 2)
 
-    ends = pd.read_csv(CITY / "pairs.csv")[["from_lon", "from_lat", "to_lon", "to_lat"]]
-    pairs = ends.to_numpy().reshape(-1, 2, 2)[:REQUESTS]
-    with tempfile.TemporaryDirectory() as folder:
-        run_on(open_map(CITY / "roads.osm.pbf"), {}).save(run := Path(folder) / "run")
-        with serving(run) as ours, Osrm(CITY / "roads.osm.pbf", algorithm="ch").serving() as peer:
-            servers, spent_us = [(ours.url, ours.process.pid), peer], {}
-            for name, options in OPTIONS.items():
-                requests = [get(route_path(pair, options)) for pair in pairs]
-                spent_us[name] = np.full(2, np.inf)
-                for _ in range(REPEATS):
-                    for side, (url, pid) in enumerate(servers):
-                        began_s = cpu_s(pid)
-                        replies = send_all(url, requests, CONNECTIONS)
-                        each_us = (cpu_s(pid) - began_s) / len(requests) * 1e6
-                        spent_us[name][side] = min(spent_us[name][side], each_us)
-                        assert np.mean([json.loads(b)["code"] == "Ok" for _, b in replies]) > 0.99
-            began = time.perf_counter()
-            statuses, growth_mb = under_load(ours, pairs.reshape(-1, 2))
-            seconds = time.perf_counter() - began
-    for name, (our_us, peer_us) in spent_us.items():
+
+def loads(trips):
+    """For each figure and case: its paths, and how many connections send them."""
+    rng, ends = np.random.default_rng(0), trips.reshape(-1, 2)
+
+    def places(count):
+        """The ends of trips, moved by some tens of metres so that no two are the same."""
+        return rng.choice(ends, count) + rng.uniform(-5e-4, 5e-4, (count, 2))
+
+    for name, options in ROUTES.items():
+        paths = [route_path(trip, options) for trip in np.resize(trips, (REQUESTS, 2, 2))]
+        yield f"service_vs_osrm{name}", "a route", paths, CONNECTIONS
+    paths = [route_path(places(1), service="nearest") for _ in range(REQUESTS)]
+    yield "nearest_vs_osrm", "a point", paths, CONNECTIONS
+    for side, count in ((10, 200), (100, 20), (1000, 1)):
+        for options in TABLES:
+            paths = [route_path(places(side), options, "table") for _ in range(count)]
+            name = "table_vs_osrm" if side > 10 else "small_table_vs_osrm"
+            yield name, f"{side} a side{' with distances' * bool(options)}", paths, 1
+
+
+def race(servers, paths, connections):
+    """Each server's CPU time for a request, in milliseconds."""
+    requests, spent_s = [*map(get, paths)], np.full(len(servers), np.inf)
+    for _ in range(REPEATS):
+        for side, (url, pid) in enumerate(servers):
+            began_s = cpu_s(pid)
+            replies = send_all(url, requests, connections)
+            spent_s[side] = min(spent_s[side], cpu_s(pid) - began_s)
+            assert np.mean([status == 200 for status, _ in replies]) > 0.98
+            assert "code" in json.loads(replies[0][1])
+    return spent_s / len(requests) * 1e3
+
+
+def main():
+    found = {}
+    for city in CITIES:
+        osm = DATA / city / "roads.osm.pbf"
+        with tempfile.TemporaryDirectory() as folder:
+            timed_run_on(open_map(osm), {}).save(run := Path(folder) / "run")
+            with serving(run) as ours, Osrm(osm, algorithm="ch").serving() as peer:
+                for name, case, paths, connections in loads(trips_of(city)):
+                    times_ms = race([(ours.url, ours.process.pid), peer], paths, connections)
+                    found.setdefault(name, {})[f"{city}, {case}"] = times_ms
+    for name, cases in found.items():
         record(
-            "service_vs_osrm" + f"_{name.replace(' ', '_')}" * bool(OPTIONS[name]),
-            peer_us / our_us,
-            f"The server's CPU time for a request ({name}): {our_us:.0f} us against {peer_us:.0f} "
-            f"us for osrm-routed on its contraction hierarchy. {len(pairs):,} San Francisco pairs "
-            f"from {CONNECTIONS} connections, best of {REPEATS} alternating runs.",
+            name,
+            min(peer / ours for ours, peer in cases.values()),
+            "The worst case. The server's CPU time for a request, against osrm-routed on its "
+            f"contraction hierarchy and one thread. Best of {REPEATS} alternating runs. "
+            + "; ".join(f"{case}: {a:.3g} ms against {b:.3g}" for case, (a, b) in cases.items()),
         )
-    record(
-        "service_growth_mb",
-        sum(growth_mb),
-        f"Resident memory added by 10,000 mixed requests from 32 connections, after 2,500 to warm "
-        f"up, in {seconds:.0f} s. By quarter: {growth_mb}. Statuses: {dict(statuses)}.",
-    )
 
 
 if __name__ == "__main__":

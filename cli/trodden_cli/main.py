@@ -14,7 +14,7 @@ import typer
 import trodden
 from trodden.errors import TroddenError, disk_error, missing_library
 from trodden_cli.device import ask, client, routines, tracks
-from trodden_cli.routing import export, maps, report, route, serve
+from trodden_cli.routing import export, maps, matrix, report, route, serve
 from trodden_cli.terminal import notify, say, show_logs
 from trodden_cli.training import (
     aggregator,
@@ -41,6 +41,7 @@ for command in (
     demo.demo,
     simulate.simulate,
     route.route,
+    matrix.matrix,
     ask.ask,
     report.report,
     serve.serve,

@@ -12,6 +12,7 @@ from trodden.errors import InputError, writing
 from trodden_cli.terminal import notify
 
 if TYPE_CHECKING:
+    from trodden.planner import Planner
     from trodden.roads.layers import Layers
     from trodden.run import Run
     from trodden_client.exclusions import Dates as Days
@@ -108,6 +109,12 @@ Time = Annotated[
     str | None, typer.Option(help="When to leave, as 2027-01-04T08:30. Local unless it says.")
 ]
 Condition = Annotated[str | None, typer.Option(help="One that the run learned.")]
+TrafficFile = Annotated[
+    Path | None, typer.Option(help="A table or GeoJSON file of closures and live speeds.")
+]
+Exclude = Annotated[
+    str | None, typer.Option(metavar="CLASSES", help="Avoid some of ferry,motorway,toll.")
+]
 People = Annotated[int | None, typer.Option(help="Simulated people. Default: 500.")]
 TripsEach = Annotated[int | None, typer.Option(help="Trips per simulated person. Default: 8.")]
 Blocks = Annotated[int, typer.Option(help="City blocks along each side of the generated town.")]
@@ -159,13 +166,26 @@ def privacy(no_privacy: bool, epsilon: float | None) -> bool | None:
     return not no_privacy if no_privacy or epsilon is not None else None
 
 
+def check_layers_have_map(map_file: Path | None, added: Layers) -> None:
+    if not map_file and (added.elevation or added.gtfs or added.way_columns):
+        raise InputError("--elevation, --gtfs and --way-columns go with --map. A run has its own.")
+
+
 def open_run(folder: Path, map_file: Path | None, added: Layers) -> Run:
     """A run on its own map, or on another with its layers."""
     from trodden.run import Run
 
-    if not map_file and (added.elevation or added.gtfs or added.way_columns):
-        raise InputError("--elevation, --gtfs and --way-columns go with --map. A run has its own.")
+    check_layers_have_map(map_file, added)
     return Run.open(folder).on(map_file, added) if map_file else Run.open(folder)
+
+
+def restricted(
+    planner: Planner, traffic: Path | None, exclude: str | None, when: datetime | None
+) -> Planner:
+    """Under --traffic and --exclude."""
+    if traffic:
+        planner = planner.under(planner.read_traffic(traffic), when)
+    return planner.excluding(exclude.lower().replace(",", " ").split()) if exclude else planner
 
 
 def parse_columns(text: str | None) -> tuple[str, ...] | None:

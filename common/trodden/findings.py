@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from trodden.explanation import Explainer
 from trodden.irl.preferences import RoadPreference, TurnPreference, feels
+from trodden.planner import Planner
 from trodden.run import Run
 
 # A run gives dozens of figures, so two deviations would let some through by chance.
@@ -83,10 +84,10 @@ class Findings:
         of_roads = {f"edge.{road.name}" for road in roads if not self.has_road(road)}
         return of_roads | {f"turn.{turn.name}" for turn in turns if not self.has_turn(turn)}
 
-    def explainer(self) -> Explainer:
+    def explainer(self, planner: Planner | None = None) -> Explainer:
         """It gives the starting profile's figure wherever the run's is not clear."""
         model = self.run.model if self.has_streets else None
-        return Explainer(self.run.planner, model, unclear=self.unclear)
+        return Explainer(planner or self.run.planner, model, unclear=self.unclear)
 
     def feels(self, road: RoadPreference) -> str:
         return feels(road.factor) if self.has_road(road) else UNCLEAR

@@ -22,7 +22,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     is_given = False
 
     def on_start(self, compiling: Any) -> None:
-        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("trodden")
+        is_ours = str(compiling.data["dispatcher"].py_func.__module__).startswith("trodden")
         if is_ours and not self.is_given:
             self.is_given = True
             logging.getLogger(__name__).info(
@@ -86,6 +86,17 @@ def _version_of(name: str) -> str:
     source = Path(sys.modules[name].__file__ or "").read_text("utf-8")
     used = re.findall(r"^from (trodden[\w.]*\.\w+) import", source, re.MULTILINE)
     return hashlib.sha256("".join([source, *map(_version_of, used)]).encode()).hexdigest()[:8]
+
+
+@inner_kernel
+def sort_runs(values: NDArray[Any], begin: int, end: int) -> None:
+    """By insertion, which is quick for a few sorted runs of which most are short."""
+    for unsorted in range(begin + 1, end):
+        value, place = values[unsorted], unsorted
+        while place > begin and values[place - 1] > value:
+            values[place] = values[place - 1]
+            place -= 1
+        values[place] = value
 
 
 @kernel

@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -24,12 +25,14 @@ from trodden.roads.layers import Layers
 from trodden.roads.snapping import FURTHEST_ROAD_M
 from trodden.roads.sphere import is_on_earth, to_space
 from trodden.routing.closures import Regimes, roads_under
-from trodden.routing.ends import Ends, find_ends
+from trodden.routing.ends import Ends, find_ends, find_matrix_ends
 from trodden.routing.legs import Leg, legs_of
-from trodden.routing.router import Router
+from trodden.routing.matrix import MatrixRouter, MatrixSearch
+from trodden.routing.router import Router, usable_cores
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
 from trodden.timezones import LATEST_S, hour_of_week, hour_on_clock, since_1970_s
+from trodden.traffic import Traffic, edges_of_classes
 from trodden.travel_times.learned import TravelTimes
 from trodden.travel_times.local_zone import zone_at
 
@@ -37,6 +40,16 @@ MOST_ALTERNATIVES = 3
 FASTEST = -1  # In place of a context
 # Beyond one for each context, routers are kept for this many links in all, at about 16 bytes each.
 _LINKS_KEPT = 30_000_000
+MOST_CELLS = 10_000**2  # 1.6 GB
+# An hour's factor is taken out of live speeds in steps of this, so that few routers are needed.
+_LIVE_STEP = 1.02
+
+
+class Matrix(NamedTuple):
+    """A row for each origin and a column for each destination. NaN where there is no route."""
+
+    duration_s: Floats
+    distance_m: Floats
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,7 @@ class Planner:
     ) -> None:
         """With `times`, the map must be the one that has them."""
         self.durations, self._flows = times.durations if times else None, flows
+        self._learned_times = times
         self.timezone = times.timezone if times else contexts.timezone
         if not self.timezone and any(rule.conditions for rule in compiled.roads.rules):
             self.timezone = zone_at(compiled.roads.segments.point)
@@ -90,11 +104,18 @@ class Planner:
         self.costs = costs if isinstance(costs, list) else [costs]
         self.mode = compiled.roads.profile.mode
         self.regimes = Regimes(compiled.roads, self.timezone)
-        kept = len(self.costs) + 1 + _LINKS_KEPT // (len(compiled.hierarchy.link_head) + 1)
+        kept = self.routers_kept = (
+            len(self.costs) + 1 + _LINKS_KEPT // (len(compiled.hierarchy.link_head) + 1)
+        )
         self.roads_under = lru_cache(kept)(partial(roads_under, compiled.roads))
         self._router = lru_cache(kept)(
             lambda context, regime: compiled.router(
                 self.times if context == FASTEST else self.costs[context], regime
+            )
+        )
+        self._matrix_router = lru_cache(2)(
+            lambda context, regime: MatrixRouter(
+                compiled.roads, self.router(context, regime), self.times
             )
         )
 
@@ -136,7 +157,10 @@ class Planner:
 
     def durations_s(self, routes: Routes, factor: Floats) -> Floats:
         """Of trips along routes, given their `factors`."""
-        total_s = routes.cost_s(self.times)
+        return self.trip_s(routes.cost_s(self.times), factor)
+
+    def trip_s(self, total_s: Floats, factor: Floats | float) -> Floats:
+        """From the sums of routes' times to the durations of trips."""
         return total_s * self.durations.stretch(total_s) * factor if self.durations else total_s
 
     @classmethod
@@ -146,6 +170,79 @@ class Planner:
         """Routes on a map before anything is learned."""
         compiled = open_map(source, mode, layers)
         return cls(compiled, starting_costs(compiled.roads))
+
+    def excluding(self, classes: Collection[str]) -> Planner:
+        """A planner that uses no road of some classes: ferry, motorway or toll."""
+        return self._altered(edges_of_classes(self.map.roads, classes))
+
+    def read_traffic(self, path: str | Path) -> Traffic:
+        """The closures and live speeds in a table or a GeoJSON file."""
+        from trodden.io.incident_files import read_incidents
+
+        roads = self.map.roads
+        return Traffic(read_incidents(path, self.timezone or zone_at(roads.segments.point)), roads)
+
+    def under(self, traffic: Traffic, time: datetime | None = None) -> Planner:
+        """A planner with the closures and speeds that hold at a time of departure, or else now."""
+        return self.in_period(traffic, traffic.period(time), self.live_factor(time))
+
+    def live_factor(self, time: datetime | None) -> float:
+        """About `factor`, which a live speed already includes."""
+        return float(_LIVE_STEP ** round(math.log(self.factor(time), _LIVE_STEP)))
+
+    def in_period(self, traffic: Traffic, period: int, factor: float) -> Planner:
+        """See `under`."""
+        if traffic.roads.segments is not self.map.roads.segments:
+            raise InputError("That traffic was read for another map. Read it with this planner.")
+        usual_s = self.map.roads.edges.time_s * factor
+        live_s = traffic.times_s(period, usual_s)
+        ratio = np.divide(live_s, usual_s, out=np.ones_like(live_s), where=usual_s > 0)
+        return self._altered(traffic.closed(period), ratio if (ratio != 1).any() else None)
+
+    def _altered(self, closed: Ints, slower: Floats | None = None) -> Planner:
+        """A cost is a time times a preference, so it grows with the time."""
+        roads, costs = self.map.roads, self.costs
+        if slower is None and not len(closed):
+            return self
+        if slower is not None:
+            roads = replace(roads, edges=roads.edges._replace(time_s=roads.edges.time_s * slower))
+            costs = [Costs(each.edge_s * slower, each.turn_s) for each in costs]
+        compiled = replace(self.map, roads=replace(roads, closed=np.union1d(roads.closed, closed)))
+        altered = Planner(compiled, costs, self.contexts, self._learned_times, self._flows)
+        altered.regimes = self.regimes
+        return altered
+
+    def matrix(
+        self,
+        origins: ArrayLike,
+        destinations: ArrayLike | None = None,
+        *,
+        time: datetime | None = None,
+        condition: str | None = None,
+    ) -> Matrix:
+        """The measures of the best route from each origin to each destination, on all cores.
+
+        Places are (latitude, longitude) rows. Without `destinations`, they are the origins.
+        """
+        sources = points_of(origins)
+        targets = sources if destinations is None else points_of(destinations)
+        if len(sources) * len(targets) > MOST_CELLS:
+            raise InputError(
+                f"A matrix may have {MOST_CELLS:,} cells. Ask for some rows at a time."
+            )
+        context, regime = self.contexts.of(time, condition), self.regimes.at(self.time_s(time))
+        ends = find_matrix_ends(self.roads_under(regime), sources, targets)
+        search, factor = MatrixSearch(self._matrix_router(context, regime), ends), self.factor(time)
+        found = Matrix(*np.empty((2, len(sources), len(targets))))
+
+        def fill(part: slice) -> None:
+            total_s, found.distance_m[part] = search.cells(part)
+            found.duration_s[part] = self.trip_s(total_s, factor)
+
+        parts = [*search.parts()]
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list((pool.map if len(parts) > 1 else map)(fill, parts))
+        return found
 
     def route(
         self,

@@ -1,6 +1,6 @@
 """Time zones: as a setting, for the hour of the week, and for times that name none."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from types import NoneType
 from typing import Annotated
@@ -52,6 +52,11 @@ def since_1970_s(time: datetime | None, zone: str | None) -> float:
     if not (time and zone):
         return np.nan
     return time.replace(tzinfo=time.tzinfo or ZoneInfo(zone)).timestamp()
+
+
+def on_next_day(time_s: float, zone: str) -> float:
+    """When a zone's clocks show the same time again."""
+    return (datetime.fromtimestamp(time_s, ZoneInfo(zone)) + timedelta(1)).timestamp()
 
 
 def hour_on_clock(time: datetime) -> float:

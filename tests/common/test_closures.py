@@ -26,6 +26,7 @@ from trodden.roads.restrictions import Level
 from trodden.roads.sphere import to_degrees
 from trodden.routing.closures import Regimes
 from trodden_server.exports import export
+from trodden_server.service.query import read_query
 from trodden_server.service.requests import Requests
 
 # A short way of two parts from 1 to 3, and one of 2.4 km round.
@@ -159,7 +160,7 @@ def test_every_interface_and_every_stored_form_keeps_the_hours(tmp_path, in_proc
         )
         compared = Explainer(run.planner).compare(*ENDS, time=time)
         lengths_m = compared.route.distance_m, compared.fastest.distance_m
-        lengths_m += (Requests(run).answer(*asked)["routes"][0]["distance"],)
+        lengths_m += (Requests(run).answer(read_query(*asked))["routes"][0]["distance"],)
         assert [each < 1000 for each in lengths_m] == [time == NIGHT] * 3
         export(run, "osrm", out := tmp_path / str(time.hour), time=time)
         assert ("1,2,0.000,0.000000" in (out / "segments.csv").read_text()) == (time == PEAK)

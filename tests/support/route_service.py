@@ -46,8 +46,8 @@ def get(path, headers="", method="GET", host="localhost"):
     return f"{method} {path} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\n".encode()
 
 
-def route_path(lon_lat, options=""):
-    return "/route/v1/driving/" + ";".join(f"{x:.6f},{y:.6f}" for x, y in lon_lat) + options
+def route_path(lon_lat, options="", service="route"):
+    return f"/{service}/v1/driving/" + ";".join(f"{x:.6f},{y:.6f}" for x, y in lon_lat) + options
 
 
 def mixed_requests(places, count, seed):
@@ -76,6 +76,21 @@ def mixed_requests(places, count, seed):
     return requests
 
 
+def post(path, **values):
+    body = json.dumps(values)
+    headers = f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+    return get(path, headers, "POST") + body.encode()
+
+
+async def _body(reader, head):
+    if stated := re.search(rb"content-length: (\d+)", head):
+        return await reader.readexactly(int(stated[1]))
+    pieces = []
+    while not pieces or pieces[-1]:
+        pieces.append((await reader.readexactly(int(await reader.readline(), 16) + 2))[:-2])
+    return b"".join(pieces)
+
+
 def send_all(url, requests, connections):
     """Each request's status and body. A connection that the server closes is opened again."""
     address, waiting, replies = urlsplit(url), iter(enumerate(requests)), [None] * len(requests)
@@ -87,8 +102,7 @@ def send_all(url, requests, connections):
                 reader, writer = await asyncio.open_connection(address.hostname, address.port)
             writer.write(request)
             head = (await reader.readuntil(b"\r\n\r\n")).lower()
-            size = int(re.search(rb"content-length: (\d+)", head)[1])
-            replies[number] = int(head[9:12]), await reader.readexactly(size)
+            replies[number] = int(head[9:12]), await _body(reader, head)
             if b"connection: close" in head or b"max=0" in head:
                 writer = writer.close()
         if writer:

@@ -19,6 +19,7 @@ from trodden_server.report import report_page
 from trodden_server.report.choices import chosen_streets
 from trodden_server.report.page import NO_TIMES
 from trodden_server.report.speeds import Speeds
+from trodden_server.service.query import read_query
 from trodden_server.service.requests import Requests
 from trodden_sim import Config, Travellers, evaluate, simulate, simulate_tracks
 
@@ -117,7 +118,7 @@ def test_every_interface_gives_one_duration(run, folder, tmp_path, in_process):
     def served(*places):
         path = route_path([place[::-1] for place in places], "")
         options = f"depart_at={time.isoformat()}&steps=true&annotations=duration"
-        return Requests(run).answer(path, options.encode())["routes"][0]
+        return Requests(run).answer(read_query(path, options.encode()))["routes"][0]
 
     answer = served(*ENDS)
     assert [answer["duration"], *answer["duration_range"], answer["weight"]] == pytest.approx(

@@ -22,20 +22,24 @@ def serve(
         list[str] | None,
         typer.Option(help="A site whose pages may ask for routes, or * for all. Can be repeated."),
     ] = None,
+    traffic: options.TrafficFile = None,
+    workers: Annotated[int, typer.Option(min=1, help="Processes, which share one map.")] = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Answer route requests in OSRM's protocol, and show a map page, until stopped."""
+    """Answer OSRM's route, table and nearest requests, and follow changes to the files given."""
     with working("Preparing"):
-        from trodden_server.service import RouteService
+        from trodden_server.service import RouteService, RunFiles
 
-        opened = options.open_run(run, map_file, options.layers(elevation, gtfs, way_columns))
-        service = RouteService(opened, host, port, allow_origin or [])
+        layers = options.layers(elevation, gtfs, way_columns)
+        options.check_layers_have_map(map_file, layers)
+        files, origins = RunFiles(run, map_file, layers), allow_origin or []
+        service = RouteService(files, host, port, origins, traffic=traffic, workers=workers)
     if not service.is_local:
         notify("Anyone who can reach this address can ask for routes, over plain HTTP.")
     if as_json:
-        print_json({"url": service.url, "privacy": opened.privacy.headline})
+        print_json({"url": service.url, "privacy": service.served.privacy.headline})
     else:
         say(f"The map is at {service.url}/")
-        say(f"Routes are at {service.url}/route/v1/{opened.planner.mode}/LON,LAT;LON,LAT")
-        say(f"{opened.privacy.headline}\nCtrl-C stops it.")
+        say(f"Routes are at {service.url}/route/v1/{service.served.planner.mode}/LON,LAT;LON,LAT")
+        say(f"{service.served.privacy.headline}\nCtrl-C stops it.")
     service.run()

@@ -34,6 +34,7 @@ class Kind(Enum):
         rb'\{"type":"FeatureCollection","attribution":"[^"]*OpenStreetMap contributors, ODbL"'
         rb'|<\?xml[^>]*>\s*<gpx version="1.1" creator="Trodden"'
     )
+    MATRIX = rb'\{"type":"Matrix","attribution":|from,to,duration_s,distance_m\s'
     REPORT = _PAGE + rb"What roads cost by "
     PRIVACY_REPORT = _PAGE + rb"Privacy report<"
     TRIPS = _PAGE + rb"Trips<"

@@ -9,6 +9,7 @@ import numpy as np
 
 from trodden.arrays import Floats, Ints
 from trodden.io.route_files import Found
+from trodden.io.tables.cells import Table
 from trodden.io.tables.files import read_table
 from trodden.io.tables.times import read_times
 from trodden.irl.conditions import condition_numbers
@@ -17,11 +18,11 @@ from trodden.routing.router import PAIRS_PER_THREAD, usable_cores
 
 _ENDS = {"from": ("from", "origin", "start"), "to": ("to", "destination", "dest", "end")}
 _TIMES = ["time", "timestamp", "datetime", "departure", "departuretime", "starttime"]
-_AXES = {"lat": ("lat", "latitude"), "lon": ("lon", "lng", "long", "longitude")}
+AXES = {"lat": ("lat", "latitude"), "lon": ("lon", "lng", "long", "longitude")}
 _PLACES = {
     f"{end}_{axis}": [first + second for first in ends for second in axes]
     for end, ends in _ENDS.items()
-    for axis, axes in _AXES.items()
+    for axis, axes in AXES.items()
 }
 
 
@@ -58,18 +59,7 @@ def read_pairs(
     names |= {"time": _TIMES} if planner.timezone else {}
     names |= {"condition": ["condition", "weather"]} if contexts.conditions else {}
     table = read_table(path, names, required=list(_PLACES))
-    columns = []
-    for column in _PLACES:
-        columns.append(table.degrees(column, "NS" if column.endswith("lat") else "EW"))
-        limit = 90 if column.endswith("lat") else 180
-        table.refuse(~(np.abs(columns[-1]) <= limit), column, f"is not from -{limit} to {limit}")
-    places = np.stack(columns, axis=1)
-    ids: Sequence[int | str] = list(range(len(places)))
-    if "id" in table:
-        text = table.labels("id")
-        # Ids stay text unless they all read back the same as numbers, in JavaScript too.
-        is_whole = text.str.fullmatch(r"0|[1-9][0-9]{0,14}").all()
-        ids = [int(name) for name in text] if is_whole else text.tolist()
+    places, ids = read_places(table, [*_PLACES]), read_ids(table)
     time_s: Floats = np.full(len(places), np.nan)
     if "time" in table:
         time_s = read_times(table, "time", planner.timezone)
@@ -77,3 +67,22 @@ def read_pairs(
     context = contexts.number(time_s, conditions, contexts.of(time, condition))
     time_s = np.where(np.isnan(time_s), planner.time_s(time), time_s)
     return Pairs(ids, places[:, :2], places[:, 2:], context, time_s)
+
+
+def read_places(table: Table, columns: Sequence[str]) -> Floats:
+    """Degrees, from columns whose names end in lat or lon."""
+    found = []
+    for column in columns:
+        found.append(table.degrees(column, "NS" if column.endswith("lat") else "EW"))
+        limit = 90 if column.endswith("lat") else 180
+        table.refuse(~(np.abs(found[-1]) <= limit), column, f"is not from -{limit} to {limit}")
+    return np.stack(found, axis=1)
+
+
+def read_ids(table: Table) -> Sequence[int | str]:
+    """Ids stay text unless they all read back the same as numbers, in JavaScript too."""
+    if "id" not in table:
+        return list(range(table.size))
+    text = table.labels("id")
+    is_whole = text.str.fullmatch(r"0|[1-9][0-9]{0,14}").all()
+    return [int(name) for name in text] if is_whole else text.tolist()

@@ -101,6 +101,8 @@ class Roads:
     turn_times: TurnTimes | None = None  # At free flow, turns take no time
     rules: tuple[Rule, ...] = ()
     restrictions: Restrictions = field(default_factory=Restrictions)
+    # Edges that are closed for now, whatever their rules say. This is never stored.
+    closed: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 def is_osm_id(ids: Ints) -> Bools:

@@ -75,6 +75,13 @@ def edges_within(roads: Roads, points: Floats, radius_m: Floats) -> Snaps:
     return _near(roads, points, roads.edges.can_pass, radius_m, np.inf)
 
 
+def pieces_within(roads: Roads, point: Floats, radius_m: float, usable: Bools) -> Ints:
+    """The first points of the straight pieces of usable edges that come so near to one point."""
+    found, stack = np.empty(len(roads.boxes.piece), np.int64), np.empty(128, np.int64)
+    reach = (*point.tolist(),), radius_m, np.inf
+    return found[: _search(roads.segments, roads.boxes, usable, *reach, stack, found)[0]].copy()
+
+
 def is_near_road(
     roads: Roads, points: Floats, within_m: float, usable: Bools | None = None
 ) -> Bools:
@@ -115,7 +122,7 @@ def _near(roads: Roads, points: Floats, usable: Bools, radius_m: Floats, slack_m
     points = np.ascontiguousarray(points, dtype=np.float64)
     radius_m = np.ascontiguousarray(radius_m, dtype=np.float64)
     edges = roads.edges.forward, usable
-    return Snaps(*_search_all(segments, roads.boxes, *edges, points, radius_m, slack_m))
+    return Snaps(*find_places(segments, roads.boxes, *edges, points, radius_m, slack_m))
 
 
 @kernel
@@ -128,7 +135,7 @@ def _least(first: Ints, values: Floats) -> Floats:
 
 
 @kernel
-def _search_all(
+def find_places(
     segments: Segments,
     boxes: BoxTree,
     forward: Bools,

@@ -35,13 +35,14 @@ class Bars(NamedTuple):
 def edge_levels(roads: Roads, regime: bytes) -> Ints:
     levels, given = np.zeros(len(roads.edges.segment), np.uint8), roads.restrictions
     levels[given.edge] = np.frombuffer(regime, np.uint8)[given.edge_rule]
+    levels[roads.closed] = Level.CLOSED
     return levels
 
 
 def bars_of(roads: Roads, regime: bytes | None = None) -> Bars:
     """Without a regime, whatever is open at some time is open."""
     regime = bytes(min(rule.levels) for rule in roads.rules) if regime is None else regime
-    if not any(regime):
+    if not (any(regime) or len(roads.closed)):
         return Bars()
     turns, given, of_edge = roads.turns, roads.restrictions, edge_levels(roads, regime)
     before, level = of_edge[turns.from_edge], of_edge[turns.to_edge]
@@ -54,19 +55,21 @@ def bars_of(roads: Roads, regime: bytes | None = None) -> Bars:
 
 def roads_under(roads: Roads, regime: bytes) -> Roads:
     """With no start or end on what is closed, or is cut off by that."""
-    if Level.CLOSED not in regime:
+    if not (Level.CLOSED in regime or len(roads.closed)):
         return roads
     from trodden.roads.reach import reach_of_main_networks
 
     edges, closed = roads.edges, bars_of(roads, regime).closed
     open_turns = (np.delete(each, closed) for each in (roads.turns.from_edge, roads.turns.to_edge))
     leads_on, can_pass = reach_of_main_networks(len(edges.segment), *open_turns)
+    shut = np.flatnonzero(edge_levels(roads, regime) == Level.CLOSED)
+    leads_on[shut] = can_pass[shut] = False
     edges = edges._replace(
         can_leave=edges.can_leave & leads_on,
         can_arrive=edges.can_arrive & can_pass,
         can_pass=edges.can_pass & can_pass,
     )
-    return replace(roads, edges=edges)
+    return replace(roads, edges=edges, closed=shut)
 
 
 class Regimes:

@@ -40,6 +40,22 @@ class Ends(NamedTuple):
         return Ends(*(end.where(lengths(at - spot) <= SAME_SPOT_M) for end, at, spot in rows))
 
 
+class MatrixEnds(NamedTuple):
+    """A route joins places `anywhere` if either of its points is on an island."""
+
+    main: Ends
+    anywhere: Ends | None  # None if no point is on one
+    on_island: tuple[Bools, Bools]
+
+    def own(self) -> Ends:
+        """Each point's places on its own network."""
+        if not self.anywhere:
+            return self.main
+        points = [*map(np.flatnonzero, self.on_island)]
+        others = map(Snaps.take, self.anywhere, points, strict=True)
+        return Ends(*map(Snaps.replaced, self.main, points, others, strict=True))
+
+
 def find_legs(roads: Roads, points: Floats) -> Ends:
     """A pair for each leg between successive points. One on the way must be left again, too."""
     ends, edges = find_ends(roads, points[:-1], points[1:]), roads.edges
@@ -54,20 +70,39 @@ def find_ends(
     roads: Roads, sources: Floats, targets: Floats, can_stop: Bools | None = None
 ) -> Ends:
     """On the main networks, unless an end of the pair is on an island."""
+    main, anywhere, on_island = find_matrix_ends(roads, sources, targets, can_stop)
+    if not anywhere:
+        return main
+    pairs = np.flatnonzero(on_island[0] | on_island[1])
+    return Ends(*map(Snaps.replaced, main, (pairs, pairs), anywhere.take(pairs), strict=True))
+
+
+def find_matrix_ends(
+    roads: Roads, sources: Floats, targets: Floats, can_stop: Bools | None = None
+) -> MatrixEnds:
+    """For routes from any source to any target."""
     edges = roads.edges
     can_stop = edges.can_arrive if can_stop is None else can_stop
     main = Ends(snap(roads, sources, edges.can_leave), snap(roads, targets, can_stop))
-    away_m = np.array([end.nearest_m() for end in main])
-    if away_m.max(initial=0) <= ISLAND_M:
-        return main
-    remote = np.flatnonzero((away_m > ISLAND_M).any(axis=0))
-    is_street = (roads.segments.passage == Passage.STREET)[edges.segment]
-    anywhere = Ends(
-        snap(roads, sources[remote], is_street & ~edges.is_copy),
-        snap(roads, targets[remote], is_street),
-    )
-    nearest_m = np.array([end.nearest_m() for end in anywhere])
-    on_island = np.flatnonzero((away_m[:, remote] > nearest_m + ISLAND_M).any(axis=0))
-    starts, stops = anywhere.take(on_island)
-    pairs = remote[on_island]
-    return Ends(main.starts.replaced(pairs, starts), main.stops.replaced(pairs, stops))
+    away_m = main.starts.nearest_m(), main.stops.nearest_m()
+    on_island = away_m[0] > ISLAND_M, away_m[1] > ISLAND_M
+    if not (on_island[0].any() or on_island[1].any()):
+        return MatrixEnds(main, None, on_island)
+    is_street = open_streets(roads)
+    usable = is_street & ~edges.is_copy, is_street
+    for points, own_m, is_remote, own in zip(
+        (sources, targets), away_m, on_island, usable, strict=True
+    ):
+        rows = np.flatnonzero(is_remote)
+        is_remote[rows] = own_m[rows] > snap(roads, points[rows], own).nearest_m() + ISLAND_M
+    if not (on_island[0].any() or on_island[1].any()):
+        return MatrixEnds(main, None, on_island)
+    anywhere = Ends(snap(roads, sources, usable[0]), snap(roads, targets, usable[1]))
+    return MatrixEnds(main, anywhere, on_island)
+
+
+def open_streets(roads: Roads) -> Bools:
+    """The edges that a point can be on, in networks of any size."""
+    is_street: Bools = (roads.segments.passage == Passage.STREET)[roads.edges.segment]
+    is_street[roads.closed] = False
+    return is_street

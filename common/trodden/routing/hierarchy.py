@@ -12,7 +12,7 @@ import numpy as np
 
 from trodden.arrays import Ints, adjacency
 from trodden.errors import InputError
-from trodden.kernels import kernel, with_room
+from trodden.kernels import kernel, sort_runs, with_room
 from trodden.roads.network import Roads, points_on_edges
 from trodden.roads.sphere import to_degrees
 
@@ -110,21 +110,10 @@ def _contract(first_given: Ints, given_head: Ints) -> tuple[Ints, Ints, Ints]:
             child = next_sibling[child]
         first[node + 1] = size
         if size > first[node]:
-            _sort(heads, first[node], size)
+            sort_runs(heads, first[node], size)
             lowest = parent[node] = heads[first[node]]
             next_sibling[node], first_child[lowest] = first_child[lowest], node
     return first, heads[:size], parent
-
-
-@kernel
-def _sort(values: Ints, begin: int, end: int) -> None:
-    """By insertion, which is quick here: they are a few sorted runs, and most are short."""
-    for unsorted in range(begin + 1, end):
-        value, place = values[unsorted], unsorted
-        while place > begin and values[place - 1] > value:
-            values[place] = values[place - 1]
-            place -= 1
-        values[place] = value
 
 
 @kernel

@@ -47,6 +47,12 @@ def _all(vector: Any, value: int) -> Any:
     return vector.type([value] * vector.type.count)
 
 
+def _spread(builder: Any, number: Any, like: Any) -> Any:
+    """A number in every lane of a vector `like` another."""
+    first = builder.insert_element(like, number, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_WORD, like.type.count)(None))
+
+
 @_operation
 def load(_: Any, table: Any, row: Any, width: Any) -> Any:
     """A row of a contiguous table."""
@@ -74,9 +80,7 @@ def note_where_less(_: Any, table: Any, row: Any, note: Any, one: Any, other: An
     def write(context: Any, builder: Any, signature: Any, given: Any) -> None:
         address = _address(context, builder, table, given, one.count)
         old = builder.load(address, align=4)
-        first = builder.insert_element(old, given[2], _WORD(0))
-        new = builder.shuffle_vector(first, first, _all(given[3], 0))
-        is_less = builder.icmp_unsigned("<", *given[3:])
+        new, is_less = _spread(builder, given[2], old), builder.icmp_unsigned("<", *given[3:])
         builder.store(builder.select(is_less, new, old), address, align=4)
 
     return types.void(table, types.uint64, table.dtype, one, other), write
@@ -86,6 +90,16 @@ def note_where_less(_: Any, table: Any, row: Any, note: Any, one: Any, other: An
 def plus(_: Any, one: Any, other: Any) -> Any:
     """The sums."""
     return one(one, other), lambda context, builder, signature, given: builder.add(*given)
+
+
+@_operation
+def plus_number(_: Any, lanes: Any, number: Any) -> Any:
+    """With the same added to each."""
+
+    def write(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.add(given[0], _spread(builder, given[1], given[0]))
+
+    return lanes(lanes, types.uint32), write
 
 
 @_operation

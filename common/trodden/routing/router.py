@@ -36,8 +36,7 @@ class Router:
     def __init__(self, roads: Roads, hierarchy: Hierarchy, costs: Costs, metric: Metric) -> None:
         self.costs = costs
         self._turns, self._edges = roads.turns, roads.edges
-        self._hierarchy = hierarchy
-        self._metric = metric
+        self.hierarchy, self.metric = hierarchy, metric
 
     def between(self, origins: Snaps, destinations: Snaps, *, threads: int | None = None) -> Routes:
         """For each pair, the cheapest route from any place of one to any place of the other."""
@@ -63,11 +62,11 @@ class Router:
         best = self.between(origins, destinations)
         if not most:
             return np.arange(len(best.first)), best
-        scratch = (_scratch(len(self._hierarchy.rank), which) for which in (0, 1))
+        scratch = (own_scratch(len(self.hierarchy.rank), which) for which in (0, 1))
         graph = (
-            self._hierarchy,
+            self.hierarchy,
             self._turns,
-            self._metric,
+            self.metric,
             self._edges.segment,
             self._edges.length_m,
         )
@@ -77,8 +76,8 @@ class Router:
         return found[0], Routes(*found[1:])
 
     def _search(self, origins: Snaps, destinations: Snaps) -> Routes:
-        scratch = _scratch(len(self._hierarchy.rank))
-        graph = self._hierarchy, self._turns, self._metric
+        scratch = own_scratch(len(self.hierarchy.rank))
+        graph = self.hierarchy, self._turns, self.metric
         return Routes(*best_routes(*graph, origins, destinations, scratch))
 
 
@@ -120,7 +119,7 @@ def between_each(
     return concatenate(parts).take(np.argsort(np.argsort(which, kind="stable")))
 
 
-def _scratch(node_count: int, which: int = 0) -> Scratch:
+def own_scratch(node_count: int, which: int = 0) -> Scratch:
     """Kept per thread, since filling it takes time in proportion to the map."""
     kept: dict[int, Scratch] = _this_thread.__dict__.setdefault("scratch", {})
     if which not in kept or len(kept[which].forward) < node_count:

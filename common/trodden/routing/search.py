@@ -57,7 +57,7 @@ def best_routes(
     edge, turn = np.empty(64 * count, np.int32), np.empty(64 * count, np.int32)
     start_share, end_share = np.zeros(count), np.zeros(count)
     for pair in range(count):
-        best, start, end = _best_on_one_edge(metric, origins, destinations, pair)
+        best, start, end = best_on_one_edge(metric, origins, destinations, pair, pair)
         listed = plant_seeds(hierarchy, turns, metric, origins, destinations, pair, scratch)
         meeting = meet(metric, scratch, listed, best, 0)
         length = 0
@@ -84,13 +84,19 @@ def write_steps(
 ) -> int:
     """Add an unpacked path after a route's first step. Gives the new size."""
     second = turns.from_edge[path[0]] if length else last_edge
-    first_turn = turns.first_out[edge[size - 1]]
-    while turns.to_edge[first_turn] != second:
-        first_turn += 1
-    edge[size], turn[size] = second, first_turn
+    edge[size], turn[size] = second, turn_between(turns, edge[size - 1], second)
     for step in range(length):
         edge[size + 1 + step], turn[size + 1 + step] = turns.to_edge[path[step]], path[step]
     return size + 1 + length
+
+
+@inner_kernel
+def turn_between(turns: Turns, before: int, after: int) -> int:
+    """There must be one."""
+    turn = turns.first_out[before]
+    while turns.to_edge[turn] != after:
+        turn += 1
+    return int(turn)
 
 
 @inner_kernel
@@ -109,13 +115,13 @@ def is_cheaper(
 
 
 @inner_kernel
-def _best_on_one_edge(
-    metric: Metric, origins: Snaps, destinations: Snaps, pair: int
+def best_on_one_edge(
+    metric: Metric, origins: Snaps, destinations: Snaps, source: int, target: int
 ) -> tuple[int, int, int]:
     """The cost and the two places of the best route that needs no turn, if there is one."""
     best, best_start, best_end = UNREACHABLE, -1, -1
-    for start in range(origins.first[pair], origins.first[pair + 1]):
-        for end in range(destinations.first[pair], destinations.first[pair + 1]):
+    for start in range(origins.first[source], origins.first[source + 1]):
+        for end in range(destinations.first[target], destinations.first[target + 1]):
             share = destinations.share[end] - origins.share[start]
             if origins.edge[start] == destinations.edge[end] and share >= 0:
                 ticks = int(share * metric.edge_ticks[origins.edge[start]])
@@ -140,10 +146,16 @@ def plant_seeds(
     pair: int,
     scratch: Scratch,
 ) -> int:
-    """Label where each search begins, and list those nodes' ancestors. Gives the list's length.
+    """Label where each search begins, and list those nodes' ancestors. Gives the list's length."""
+    listed = plant_origin(hierarchy, turns, metric, origins, pair, scratch)
+    return plant_destination(hierarchy, metric, destinations, pair, scratch, listed)
 
-    The forward search begins one turn on, so a route can come back round to its own first edge.
-    """
+
+@inner_kernel
+def plant_origin(
+    hierarchy: Hierarchy, turns: Turns, metric: Metric, origins: Snaps, pair: int, scratch: Scratch
+) -> int:
+    """The search begins one turn on, so a route can come back round to its own first edge."""
     listed = 0
     for row in range(origins.first[pair], origins.first[pair + 1]):
         edge = origins.edge[row]
@@ -155,6 +167,18 @@ def plant_seeds(
             listed = _list_ancestors(
                 hierarchy.parent, scratch.is_listed, scratch.order, listed, node
             )
+    return listed
+
+
+@inner_kernel
+def plant_destination(
+    hierarchy: Hierarchy,
+    metric: Metric,
+    destinations: Snaps,
+    pair: int,
+    scratch: Scratch,
+    listed: int,
+) -> int:
     for row in range(destinations.first[pair], destinations.first[pair + 1]):
         edge = destinations.edge[row]
         node = hierarchy.rank[edge]
@@ -186,13 +210,14 @@ def _list_ancestors(parent: Ints, is_listed: Bools, order: Ints, listed: int, no
 def meet(metric: Metric, scratch: Scratch, listed: int, best: int, slack: int) -> int:
     """Run both searches. Gives the highest node of a route cheaper than `best`, or -1.
 
-    Labels are carried on while they are within `slack` ticks of the best route so far.
+    Labels are carried on while they are within `slack` ticks of the best route so far. Of equal
+    routes, that with the lowest such node wins, as it does in a matrix.
     """
     meeting = -1
     for position in range(listed - 1, -1, -1):
         node = scratch.order[np.uint64(position)]
         ahead, behind = scratch.forward[node] >> 32, scratch.backward[node] >> 32
-        if ahead + behind < best:
+        if ahead + behind < best + (node < meeting):
             best, meeting = ahead + behind, node
         side, reach = np.uint64(2) * node, min(best + slack, UNREACHABLE)
         if ahead < reach:

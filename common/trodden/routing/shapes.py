@@ -27,11 +27,11 @@ class Shapes(NamedTuple):
 
 def trace(roads: Roads, routes: Routes) -> Shapes:
     """A missing route has no points, and any other has at least two."""
-    return Shapes(*_trace(roads.segments, roads.edges.segment, roads.edges.forward, routes))
+    return Shapes(*trace_routes(roads.segments, roads.edges.segment, roads.edges.forward, routes))
 
 
 @kernel
-def _trace(
+def trace_routes(
     segments: Segments, segment: Ints, forward: Bools, routes: Routes
 ) -> tuple[Ints, Floats, Ints, Ints, Floats]:
     first_point, along_m = segments.first_point, segments.point_along_m

@@ -5,75 +5,73 @@ import math
 from typing import Any
 
 import numpy as np
-import shapely
 from pypolyline.cutil import encode_coordinates
 
 from trodden.arrays import Floats
+from trodden.planner import Planner
 from trodden.roads.network import Roads
-from trodden.routing.routes import Routes
-from trodden.routing.shapes import trace
-from trodden_server.service.course import Course, Meter, chart, measures
-from trodden_server.service.query import Query
+from trodden_server.service.course import Course, measures, stretch_to_trips
+from trodden_server.service.outline import simplified
+from trodden_server.service.places import waypoint
+from trodden_server.service.query import Options
 from trodden_server.service.steps import Directions, summary_of
 
 WEIGHT_NAME = "learned_cost"
-# A simplified line is right to about a pixel when the whole route fills a screen.
-_PIXELS = 1000
 
 
 def answer(
-    roads: Roads, directions: Directions, meter: Meter, query: Query, points: Floats, routes: Routes
-) -> Any:
-    """`routes` are as `find_routes` gives them."""
-    count = len(routes.start_share)
-    groups = [(each, each + 1) for each in range(count)] if len(points) == 2 else [(0, count)]
-    shapes = trace(roads, routes)
-    courses = [chart(roads, meter, routes, shapes, *group, query.waypoints) for group in groups]
-    response: dict[str, Any] = {
-        "code": "Ok",
-        "routes": [_route(roads, directions, query, course) for course in courses],
-    }
-    if durations := meter.durations:
-        for route in response["routes"]:
+    planner: Planner,
+    directions: Directions,
+    options: Options,
+    points: Floats,
+    courses: list[Course],
+) -> dict[str, Any]:
+    """The best of the `courses` comes first."""
+    roads, durations, routes = planner.map.roads, planner.durations, []
+    factor = planner.factor(options.depart_at) if options.depart_at else 1.0
+    for course in courses:
+        if durations:
+            stretch_to_trips(course, options.waypoints, durations, factor)
+        routes.append(route := _route(roads, directions, options, course))
+        if durations:
             route["duration_range"] = [round(s, 1) for s in durations.range_s(route["duration"])]
-    if query.skip_waypoints:
-        return response
-    return response | {
-        "waypoints": [_waypoint(roads, courses[0], points, at) for at in query.waypoints]
-    }
+    response = {"code": "Ok", "routes": routes}
+    if not options.skip_waypoints:
+        response["waypoints"] = [
+            _waypoint(roads, courses[0], points, at) for at in options.waypoints
+        ]
+    return response
 
 
-def _route(roads: Roads, directions: Directions, query: Query, course: Course) -> dict[str, Any]:
+def _route(
+    roads: Roads, directions: Directions, options: Options, course: Course
+) -> dict[str, Any]:
     def geometry(lon_lat: Floats) -> Any:
-        if query.geometries == "geojson":
+        if options.geometries == "geojson":
             return {"type": "LineString", "coordinates": lon_lat.tolist()}
         return str(
-            encode_coordinates(lon_lat, 6 if query.geometries == "polyline6" else 5), "ascii"
+            encode_coordinates(lon_lat, 6 if options.geometries == "polyline6" else 5), "ascii"
         )
 
-    calls, so_far = course.calls.tolist(), course.so_far[course.calls].tolist()
+    calls = course.calls.tolist()
+    so_far = [course.so_far[call].tolist() for call in calls]
     legs = []
-    for start, stop in itertools.pairwise(query.waypoints):
+    for start, stop in itertools.pairwise(options.waypoints):
         begin, end = calls[start], calls[stop]
         leg: dict[str, Any] = {"steps": [], "summary": "", **measures(so_far[start], so_far[stop])}
-        if query.steps:
+        if options.steps:
             leg["steps"] = directions.steps(course, begin, end, geometry)
             leg["summary"] = summary_of(leg["steps"])
-        if query.annotations:
-            leg["annotation"] = _annotation(roads, course, begin, end, query.annotations)
+        if options.annotations:
+            leg["annotation"] = _annotation(roads, course, begin, end, options.annotations)
+        if options.overview == "by_legs":
+            leg["geometry"] = geometry(course.lon_lat[begin : end + 1])
         legs.append(leg)
     route = {"legs": legs, "weight_name": WEIGHT_NAME, **measures(so_far[0], so_far[-1])}
-    if query.overview != "false":
-        is_full = query.overview == "full"
-        route["geometry"] = geometry(course.lon_lat if is_full else _simplified(course.lon_lat))
+    if options.overview in ("simplified", "full"):
+        is_full = options.overview == "full"
+        route["geometry"] = geometry(course.lon_lat if is_full else simplified(course.lon_lat))
     return route
-
-
-def _simplified(lon_lat: Floats) -> Floats:
-    line = shapely.linestrings(lon_lat)
-    west, south, east, north = shapely.bounds(line).tolist()
-    tolerance = max((east - west + 180) % 360 - 180, north - south) / _PIXELS
-    return shapely.get_coordinates(shapely.simplify(line, tolerance, preserve_topology=False))
 
 
 def _annotation(
@@ -95,11 +93,7 @@ def _annotation(
 
 
 def _waypoint(roads: Roads, course: Course, points: Floats, coordinate: int) -> dict[str, Any]:
-    call = int(course.calls[coordinate])
-    segment = roads.edges.segment[course.edge[call]]
-    return {
-        "name": roads.names[roads.segments.name[segment]],
-        "location": course.lon_lat[call].tolist(),
-        "distance": round(math.dist(course.point[call].tolist(), points[coordinate].tolist()), 1),
-        "hint": "",
-    }
+    call = course.calls.item(coordinate)
+    name = roads.names[roads.segments.name.item(roads.edges.segment.item(course.edge.item(call)))]
+    away_m = math.dist(course.point[call].tolist(), points[coordinate].tolist())
+    return waypoint(name, course.lon_lat[call].tolist(), away_m)

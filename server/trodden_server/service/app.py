@@ -1,91 +1,152 @@
-"""The service's HTTP side. No coordinate is logged or kept."""
+"""The service's processes: listening, workers, and a clean stop."""
 
+import asyncio
 import ipaddress
 import logging
+import multiprocessing
+import os
 import re
-from collections.abc import Sequence
-from functools import cached_property
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
-from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
+from uvicorn.loops.auto import auto_loop_factory
 
 from trodden.errors import InputError
-from trodden.io.serving import UNCACHED, Sites, listen, serve_privately
+from trodden.io.serving import Sites, listen
 from trodden.run import Run
-from trodden_server.service.page import service_page
-from trodden_server.service.query import RefusalError
-from trodden_server.service.requests import Requests
+from trodden_server.service.metrics import Metrics
+from trodden_server.service.protocol import Connection
+from trodden_server.service.replies import Replies
+from trodden_server.service.watching import POLL_S, Current, RunFiles
 
+MOST_WORKERS = 256
+# On a stop: how long a request that is on its way has to arrive, and all answers to be sent.
+LAST_REQUEST_S, LAST_ANSWER_S = 0.3, 20.0
 _log = logging.getLogger(__name__)
-_JSON, _HTML = b"application/json; charset=utf-8", b"text/html; charset=utf-8"
 
 
 class RouteService:
     """It listens once it is made, and answers while `run` lasts.
 
-    A model that is not private shows where people went. So a page may read the answers only if it
-    is on this machine or among `origins`, and on loopback a browser must use a local name.
+    `origins` are the other sites whose pages may read its answers. It follows changes to `RunFiles`
+    and to the file of `traffic`.
     """
 
     def __init__(
-        self, run: Run, host: str = "127.0.0.1", port: int = 5000, origins: Sequence[str] = ()
+        self,
+        run: Run | RunFiles,
+        host: str = "127.0.0.1",
+        port: int = 5000,
+        origins: Sequence[str] = (),
+        *,
+        traffic: str | Path | None = None,
+        workers: int = 1,
     ) -> None:
         for origin in origins:
             if not re.fullmatch(r"\*|https?://[^/\s]+/?", origin, re.IGNORECASE):
                 raise InputError(f"{origin!r} is not a site. Write it like https://example.org.")
-        self._run = run
+        if not 1 <= workers <= (most := MOST_WORKERS if hasattr(os, "fork") else 1):
+            raise InputError(f"This system can have 1 to {most} workers, not {workers}.")
         self._sites = Sites(frozenset(origin.lower().rstrip("/").encode() for origin in origins))
         self._listener = listen(host, port, "Give another --port or --host.")
         address, port = self._listener.getsockname()[:2]
         self.is_local = ipaddress.ip_address(address).is_loopback
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-        self._requests = Requests(run)
-        self._requests.warm_up()
+        self._current = Current(run, Path(traffic) if traffic else None)
+        self._workers, self._metrics, self._is_stopping = workers, Metrics(workers), False
+
+    @property
+    def served(self) -> Run:
+        """The run that is in force."""
+        return self._current.requests.run
 
     def run(self) -> None:
-        """Until Ctrl-C."""
-        serve_privately(self, self._listener)
+        """Until Ctrl-C, SIGTERM or `stop`. What was asked by then is answered."""
+        with self._listener, self._stopped_by_signals():
+            if self._workers == 1:
+                self._serve()
+            else:
+                self._supervise()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        given = dict(scope["headers"])
-        status, kind, body = self._respond(scope, given)
-        headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body)), *UNCACHED]
-        if (origin := given.get(b"origin")) and self._sites.has_origin(origin):
-            headers.append((b"access-control-allow-origin", origin))
-            headers.append((b"access-control-allow-headers", b"X-Requested-With, Content-Type"))
-        if status == 405 or _has_body(given):
-            headers += [(b"allow", b"GET, HEAD, OPTIONS"), (b"connection", b"close")]
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+    def stop(self) -> None:
+        """From any thread."""
+        self._is_stopping = True
 
-    def _respond(self, scope: Scope, given: dict[bytes, bytes]) -> tuple[int, bytes, bytes]:
-        if self.is_local and not self._sites.has_host(given):
-            return _refusal(403, "InvalidUrl", "Use the name localhost, or give --allow-origin.")
-        if scope["method"] == "OPTIONS":
-            return 200, _JSON, b""
-        if scope["method"] not in ("GET", "HEAD"):
-            return _refusal(405, "InvalidUrl", "Only GET is served.")
+    @contextmanager
+    def _stopped_by_signals(self) -> Iterator[None]:
+        is_main = threading.current_thread() is threading.main_thread()
+        signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+        before = {each: signal.signal(each, lambda *_: self.stop()) for each in signals}
         try:
-            if scope["path"] == "/":
-                return 200, _HTML, self._page
-            return 200, _JSON, to_json(self._requests.answer(scope["path"], scope["query_string"]))
-        except RefusalError as refusal:
-            return _refusal(400, refusal.code, str(refusal))
-        except InputError as error:
-            return _refusal(400, "InvalidValue", str(error))
-        except Exception as error:
-            _log.error("A request failed with %s.", type(error).__name__)
-            return _refusal(500, "InternalError", "The request failed.")
+            yield
+        finally:
+            for each, handler in before.items():
+                signal.signal(each, handler)
 
-    @cached_property
-    def _page(self) -> bytes:
-        return service_page(self._run).encode()
+    def _supervise(self) -> None:
+        """Workers are forked, so they share the map. This process follows the files too, to report
+        on them and so that a worker which takes a dead one's place begins with what is in force.
+        """
 
+        def started(number: int) -> multiprocessing.process.BaseProcess:
+            work = partial(self._work, number, os.getpid())
+            worker = multiprocessing.get_context("fork").Process(target=work)
+            worker.start()
+            return worker
 
-def _has_body(headers: dict[bytes, bytes]) -> bool:
-    """No body is ever read: the connection is closed on it."""
-    return b"transfer-encoding" in headers or headers.get(b"content-length", b"0") != b"0"
+        workers = [*map(started, range(self._workers))]
+        try:
+            while not self._is_stopping:
+                for number, worker in enumerate(workers):
+                    if not worker.is_alive():
+                        _log.warning("A worker ended with status %s.", worker.exitcode)
+                        workers[number] = started(number)
+                self._current.poll()
+                time.sleep(POLL_S)
+        finally:
+            self._listener.close()
+            for worker in workers:
+                worker.terminate()
+            for worker in workers:
+                worker.join()
 
+    def _work(self, number: int, parent: int) -> None:
+        logging.disable(logging.WARNING)
+        self._metrics.become(number)
+        with self._stopped_by_signals():
+            self._serve(parent)
 
-def _refusal(status: int, code: str, message: str) -> tuple[int, bytes, bytes]:
-    return status, _JSON, to_json({"code": code, "message": message})
+    def _serve(self, parent: int | None = None) -> None:
+        self._current.follow(stopped := threading.Event())
+        try:
+            asyncio.run(self._answer(parent), loop_factory=auto_loop_factory())
+        finally:
+            stopped.set()
+
+    async def _answer(self, parent: int | None) -> None:
+        loop, connections = asyncio.get_running_loop(), set[Connection]()
+        # The usual handler would log a failure's traceback, which can hold a request.
+        loop.set_exception_handler(lambda *_: _log.error("A connection failed."))
+        replies = Replies(self._current, self._metrics, self._sites, self.is_local)
+        connect = partial(Connection, replies.respond, replies.refuse, connections)
+        server = await loop.create_server(connect, sock=self._listener, backlog=4096)
+
+        async def wait() -> None:
+            await asyncio.sleep(2 * POLL_S)
+            for connection in [*connections]:
+                connection.check_patience()
+
+        while not self._is_stopping and parent in (None, os.getppid()):
+            await wait()
+        server.close()
+        await asyncio.sleep(0.01)  # For those just accepted
+        for connection in connections:
+            connection.stop(LAST_REQUEST_S)
+        deadline_s = loop.time() + LAST_ANSWER_S
+        while connections and loop.time() < deadline_s:
+            await wait()

@@ -15,6 +15,8 @@ from trodden.routing.routes import Routes
 from trodden.routing.shapes import Shapes
 from trodden.travel_times.model import Durations
 
+type Columns = tuple[Floats, Floats, Ints, Ints, Bools, Ints, Ints, Floats]
+
 
 class Course(NamedTuple):
     """Most columns have a row for each point, and describe the straight piece that leads to it."""
@@ -38,59 +40,42 @@ def measures(before: list[float], after: list[float]) -> dict[str, float]:
     }
 
 
-class Meter(NamedTuple):
-    """What a request's routes are measured by."""
-
-    times: Costs
-    costs: Costs
-    factor: float  # Of the time of departure
-    durations: Durations | None
-
-
 def chart(
-    roads: Roads,
-    meter: Meter,
-    routes: Routes,
-    shapes: Shapes,
-    begin: int,
-    end: int,
-    stops: Sequence[int],
+    roads: Roads, times: Costs, costs: Costs, routes: Routes, shapes: Shapes, span: tuple[int, int]
 ) -> Course:
-    """The routes from `begin` up to `end`, of which each starts where the last one stops.
-
-    The traveller sets off again at each of the calls that are `stops`.
-    """
+    """A `span` of routes, of which each starts where the last one stops."""
     edges = roads.edges
-    columns = _chart(
-        routes, shapes, begin, end, edges.forward, edges.length_m, *meter.times, *meter.costs
-    )
-    course = Course(to_lon_lat(columns[0]), *columns)
-    if meter.durations:
-        time_s, spent_s, before_s = course.so_far[:, 1], 0.0, 0.0
-        for start, stop in itertools.pairwise(stops):
-            leg_s = time_s[course.calls[start] + 1 : course.calls[stop] + 1]
-            total_s = float(time_s[course.calls[stop]]) - before_s
-            scale = meter.factor * meter.durations.stretch(total_s)
-            leg_s *= scale
+    return Course(*chart_routes(routes, shapes, span, edges.forward, edges.length_m, times, costs))
+
+
+def stretch_to_trips(
+    course: Course, stops: Sequence[int], durations: Durations, factor: float
+) -> None:
+    """Add the hour's `factor`, and setting off again at each of the calls that are `stops`."""
+    time_s, calls, spent_s, before_s = course.so_far[:, 1], course.calls.tolist(), 0.0, 0.0
+    for start, stop in itertools.pairwise(stops):
+        leg_s = time_s[calls[start] + 1 : calls[stop] + 1]
+        total_s = float(time_s[calls[stop]]) - before_s
+        scale = factor * durations.stretch(total_s)
+        leg_s *= scale
+        if start:
             leg_s += spent_s - scale * before_s
-            spent_s, before_s = spent_s + scale * total_s, before_s + total_s
-        course.so_far[:, 2] *= meter.factor
-    return course
+        spent_s, before_s = spent_s + scale * total_s, before_s + total_s
+    if factor != 1:
+        course.so_far[:, 2] *= factor
 
 
 @kernel
-def _chart(
+def chart_routes(
     routes: Routes,
     shapes: Shapes,
-    begin: int,
-    end: int,
+    span: tuple[int, int],
     forward: Bools,
     length_m: Floats,
-    time_s: Floats,
-    delay_s: Floats,
-    edge_s: Floats,
-    turn_s: Floats,
-) -> tuple[Floats, Ints, Ints, Bools, Ints, Ints, Floats]:
+    times: Costs,
+    costs: Costs,
+) -> Columns:
+    (begin, end), (time_s, delay_s), (edge_s, turn_s) = span, times, costs
     size = shapes.first[end] - shapes.first[begin] - (end - begin) + 1
     point, so_far = np.empty((size, 3)), np.zeros((size, 3))
     edges, is_turn = np.empty(size, np.int64), np.zeros(size, np.bool_)
@@ -115,4 +100,4 @@ def _chart(
                     so_far[at, 2] += turn_s[routes.turn[step]]
             at += 1
         calls[route - begin + 1] = at - 1
-    return point, calls, edges, is_turn, corner, behind, so_far
+    return to_lon_lat(point), point, calls, edges, is_turn, corner, behind, so_far

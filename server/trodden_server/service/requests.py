@@ -1,59 +1,166 @@
-"""From a request's path and options to its answer, under one run."""
+"""From a request to its answer, under one run and one list of closures and speeds."""
 
+import copy
+import threading
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from trodden.arrays import Bools
 from trodden.explanation import Explainer
 from trodden.findings import Findings
+from trodden.planner import Planner
 from trodden.roads.network import points_on_edges
 from trodden.roads.sphere_kernels import from_lon_lat, to_lon_lat
+from trodden.routing.ends import open_streets
+from trodden.routing.matrix import MatrixRouter
+from trodden.routing.shapes import trace
 from trodden.run import Run
+from trodden.traffic import Traffic
 from trodden_server.service.answer import answer
-from trodden_server.service.course import Meter
+from trodden_server.service.course import chart
+from trodden_server.service.direct import DirectRoutes
 from trodden_server.service.finding import find_routes
-from trodden_server.service.query import RefusalError, read_query
+from trodden_server.service.nearest import nearest
+from trodden_server.service.options import RefusalError
+from trodden_server.service.page import service_page
+from trodden_server.service.places import Restriction
+from trodden_server.service.query import Options, Query, read_query
 from trodden_server.service.steps import Directions
+from trodden_server.service.table import Table
+
+# Fewer are kept of a large map.
+MOST_SITUATIONS = 32
+_OF_A_WARM_UP = (
+    ("route", b""),
+    ("route", b"steps=true&alternatives=true&bearings=0,180;&approaches=curb;"),
+    ("table", b""),
+    ("nearest", b""),
+)
+
+
+class Situation(NamedTuple):
+    """All that decides a request's costs and closures."""
+
+    context: int
+    regime: bytes
+    exclude: frozenset[str]
+    period: int
+    live_factor: float
+
+
+class Customised:
+    """The map as it is in one situation."""
+
+    def __init__(self, run: Run, planner: Planner, situation: Situation) -> None:
+        self._run, self.planner, self.context = run, planner, situation.context
+        self.roads = planner.roads_under(situation.regime)
+        self.router = planner.router(situation.context, situation.regime)
+        self.direct = DirectRoutes(self.roads, self.router, planner.times)
+
+    @cached_property
+    def matrix_router(self) -> MatrixRouter:
+        return MatrixRouter(self.roads, self.router, self.planner.times)
+
+    @cached_property
+    def streets(self) -> Bools:
+        return open_streets(self.roads)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Findings(self._run).explainer(self.planner)
 
 
 class Requests:
-    """The services `route` and `compare`."""
+    """The services `route`, `table`, `nearest` and `compare`. Safe across threads."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._directions = run, Directions(run.map.roads)
+        self.run, self._directions = run, Directions(run.map.roads)
+        self.digest, self._page = run.digest, cache(lambda: service_page(run).encode())
+        self.traffic: Traffic | None = None
+        self._customised: dict[Situation, Customised] = {}
+        self._customising = threading.Lock()
 
-    def answer(self, path: str, query_string: bytes) -> Any:
-        """What goes back as JSON."""
-        query, planner = read_query(path, query_string), self._run.planner
-        is_plain = not (query.depart_at or query.condition)
-        context = 0 if is_plain else planner.contexts.of(query.depart_at, query.condition)
-        if query.service == "compare":
-            if len(query.lon_lat) > 2:
-                raise RefusalError("TooBig", "compare takes two coordinates.")
-            origin, destination = query.lon_lat[:, ::-1].tolist()
-            found = self._explainer.compare(origin, destination, context, time=query.depart_at)
+    @property
+    def page(self) -> bytes:
+        return self._page()
+
+    def under(self, traffic: Traffic) -> Self:
+        """The same run with other closures and speeds."""
+        other = copy.copy(self)
+        other.traffic, other._customised, other._customising = traffic, {}, threading.Lock()
+        return other
+
+    def situation(self, options: Options) -> Situation:
+        planner, traffic, time = self.run.planner, self.traffic, options.depart_at
+        context = planner.contexts.of(time, options.condition) if time or options.condition else 0
+        regime = planner.regimes.at(planner.time_s(time)) if time else planner.regimes.safe
+        factor = planner.live_factor(time) if time and traffic and traffic.has_speeds else 1.0
+        period = traffic.period(time) if traffic else 0
+        return Situation(context, regime, options.exclude, period, factor)
+
+    def at_hand(self, situation: Situation) -> Customised | None:
+        """Without waiting for it to be made."""
+        if found := self._customised.pop(situation, None):
+            self._customised[situation] = found  # As the last to be dropped
+        return found
+
+    def customised(self, situation: Situation) -> Customised:
+        """One is made at a time, so that many requests which need it share the work."""
+        if found := self.at_hand(situation):
+            return found
+        with self._customising:
+            if found := self.at_hand(situation):
+                return found
+            planner = self.run.planner
+            if self.traffic:
+                planner = planner.in_period(self.traffic, situation.period, situation.live_factor)
+            if situation.exclude:
+                planner = planner.excluding(situation.exclude)
+            found = self._customised[situation] = Customised(self.run, planner, situation)
+            for old in [*self._customised][: -min(planner.routers_kept, MOST_SITUATIONS)]:
+                self._customised.pop(old, None)
+            return found
+
+    def answer(self, query: Query, customised: Customised | None = None) -> dict[str, Any]:
+        """To any service but `table`."""
+        service, lon_lat, options = query
+        own = customised or self.customised(self.situation(options))
+        if service == "compare":
+            origin, destination = lon_lat[:, ::-1].tolist()
+            found = own.explainer.compare(origin, destination, own.context, time=options.depart_at)
             return {"code": "Ok", "route": found.route.feature("learned"), **found.as_json()}
-        regime = planner.regimes.at(planner.time_s(query.depart_at))
-        roads, router = planner.roads_under(regime), planner.router(context, regime)
-        points = from_lon_lat(query.lon_lat)
-        routes = find_routes(roads, router, query, points)
-        meter = Meter(
-            planner.times, router.costs, planner.factor(query.depart_at), planner.durations
-        )
-        return answer(roads, self._directions, meter, query, points, routes)
+        if service == "nearest":
+            return nearest(self._restriction(query, own), own.streets)
+        points = from_lon_lat(lon_lat)
+        is_plain = len(points) == 2 and not (options.alternatives or options.restricts_places)
+        if is_plain and (course := own.direct.course(points)):
+            return answer(own.planner, self._directions, options, points, [course])
+        routes = find_routes(own.router, self._restriction(query, own))
+        count, shapes = len(routes.start_share), trace(own.roads, routes)
+        spans = [(each, each + 1) for each in range(count)] if len(points) == 2 else [(0, count)]
+        measured = own.roads, own.planner.times, own.router.costs
+        courses = [chart(*measured, routes, shapes, span) for span in spans]
+        return answer(own.planner, self._directions, options, points, courses)
 
-    def warm_up(self) -> None:
-        """Load the kernels now, and not while the first client waits."""
-        roads = self._run.map.roads
+    def table(self, query: Query, customised: Customised | None = None) -> Iterator[bytes]:
+        """The pieces of its JSON."""
+        own = customised or self.customised(self.situation(query.options))
+        return Table(own.planner, own.matrix_router, self._restriction(query, own)).pieces()
+
+    def warm_up(self, *, kernels: bool = False) -> None:
+        """Customise for plain requests now, and not while one waits. Perhaps load `kernels` too."""
+        roads = self.run.map.roads
         edge, share = np.full(2, roads.edges.can_leave.argmax()), np.array([0.25, 0.75])
         ends = to_lon_lat(points_on_edges(roads.segments, roads.edges, edge, share))
-        with suppress(RefusalError):
-            self.answer(
-                "/route/v1/any/{},{};{},{}".format(*ends.flat), b"steps=true&alternatives=true"
-            )
+        for service, options in _OF_A_WARM_UP[: None if kernels else 1]:
+            query = read_query("/{}/v1/any/{},{};{},{}".format(service, *ends.flat), options)
+            with suppress(RefusalError):
+                _ = [*self.table(query)] if service == "table" else self.answer(query)
 
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Findings(self._run).explainer()
+    def _restriction(self, query: Query, own: Customised) -> Restriction:
+        points = from_lon_lat(query.lon_lat)
+        return Restriction(own.roads, query.options, points, self._directions.keeps_left)

@@ -22,7 +22,7 @@ class Directions:
         self._names, self._junctions = roads.names, junctions_of(roads)
         own = _OWN_MODES.get(roads.profile.mode, "driving")
         self._modes = [_ABOARD.get(passage, own) for passage in Passage]
-        self._side = "left" if drives_on_left(country_at(*place_on(roads))) else "right"
+        self.keeps_left = drives_on_left(country_at(*place_on(roads)))
 
     def steps(
         self, course: Course, begin: int, end: int, geometry: Callable[[Floats], Any]
@@ -52,7 +52,7 @@ class Directions:
                     "geometry": geometry(line),
                     "name": self._names[name],
                     "mode": self._modes[passage],
-                    "driving_side": self._side,
+                    "driving_side": "left" if self.keeps_left else "right",
                     "maneuver": said,
                     "intersections": [_intersection(locations[at], arms, others)],
                 }

@@ -12,7 +12,8 @@ from pyproj import Geod
 from support.chosen_runs import run_on
 from support.route_service import route_path
 from support.small_maps import STREET, build, grid, lat_lon
-from trodden_server.service.query import RefusalError, read_query
+from trodden_server.service.options import RefusalError
+from trodden_server.service.query import read_query
 from trodden_server.service.requests import Requests
 
 EARTH = Geod(a=6_371_008.8, b=6_371_008.8)
@@ -26,7 +27,7 @@ def requests(town):
 
 def ask(requests, target):
     path, _, options = target.partition("?")
-    return requests.answer(path, options.encode())
+    return requests.answer(read_query(path, options.encode()))
 
 
 def through(compiled, places, options=""):
@@ -43,7 +44,7 @@ def manoeuvres(answer):
 
 def test_repeating_an_option_adds_no_work():
     repeated = read_query(TWO, b"annotations=" + b",".join([b"nodes", b"speed"] * 4000))
-    assert repeated.annotations == ("nodes", "speed")
+    assert repeated.options.annotations == ("nodes", "speed")
     with pytest.raises(RefusalError, match="100 options at most"):
         read_query(TWO, b"steps=true&" * 5000)
 
@@ -65,7 +66,7 @@ def test_polylines_agree_with_a_published_library(points, decimals):
     ("target", "code"),
     [
         ("/route", "InvalidUrl"),
-        (TWO.replace("route", "table"), "InvalidService"),
+        (TWO.replace("route", "match"), "InvalidService"),
         (TWO.replace("v1", "v2"), "InvalidVersion"),
         (TWO + ";", "InvalidQuery"),
         (TWO + ";nan,1", "InvalidQuery"),
@@ -76,7 +77,6 @@ def test_polylines_agree_with_a_published_library(points, decimals):
         (TWO + "?radiuses=5", "InvalidOptions"),
         (TWO + "?bearings=400,10;", "InvalidOptions"),
         (TWO + ";10,91", "InvalidValue"),
-        (TWO + "?exclude=toll", "InvalidValue"),
         (TWO + "?waypoints=1;0", "InvalidValue"),
         (TWO + "?alternatives=4", "TooBig"),
         (TWO + ";10,10", "NoSegment"),

@@ -101,6 +101,16 @@ class Table:
         """Each cell `as_keyword`."""
         return self.text(column).map(as_keyword).astype("str")
 
+    def way_ids(self, column: str) -> Ints:
+        """OSM's, perhaps written as w123 or way/123 or with thousands. 0 for an empty cell."""
+        ids = self.text(column).mask(self.is_empty(column), "0")
+        if not ids.str.fullmatch("[0-9]{1,18}").all():
+            ids = ids.map(as_label).astype("str").str.replace(r"(?i)^w(ay)?/?", "", regex=True)
+            is_grouped = ids.str.fullmatch(r"\d{1,3}(\D\d{3})+")
+            ids = ids.mask(is_grouped, ids.str.replace(r"\D", "", regex=True))
+            self.refuse(~ids.str.fullmatch(r"\d{1,18}").to_numpy(bool), column, "is not a way's id")
+        return ids.astype(np.int64).to_numpy()
+
     def plain(self, column: str, kind: pa.DataType) -> pa.Array | None:
         """The column as a type, if it is text that is all in that type's standard spelling.
 

@@ -18,12 +18,14 @@ from trodden.io.tables.workbooks import sheets_as_text
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
-def read_table(path: Path, names: Names, required: Sequence[str], *, others: bool = False) -> Table:
-    """`names` lists each column's spellings, the best first.
+def read_table(
+    path: Path, names: Names, required: Sequence[str], *or_else: Sequence[str], others: bool = False
+) -> Table:
+    """`names` lists each column's spellings, the best first. Other sets may do for the `required`.
 
     With `others`, the remaining columns are read too, under their own names in lower case.
     """
-    name = str(path)
+    name, choices = str(path), [required, *or_else]
     with table_errors(name), path.open("rb") as opened:
         file: IO[bytes] = opened
         if path.suffix.lower() == ".xlsx":
@@ -31,9 +33,10 @@ def read_table(path: Path, names: Names, required: Sequence[str], *, others: boo
         if path.suffix.lower() in PARQUET_SUFFIXES:
             header, pieces = parquet_header(file, names), parquet_pieces
         else:
-            header, pieces = text_header(file, names, [required]), text_rows.text_pieces
-        if not header.has_any([required]):
-            raise InputError(f"{name} needs a header that names the columns {', '.join(required)}.")
+            header, pieces = text_header(file, names, choices), text_rows.text_pieces
+        if not header.has_any(choices):
+            columns = "; or ".join(map(", ".join, choices))
+            raise InputError(f"{name} needs a header that names the columns {columns}.")
         header = header.with_others() if others else header
         header.check_is_clear(name)
         frames = [piece.frame for piece in pieces(name, file, header)]

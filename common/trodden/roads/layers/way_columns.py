@@ -32,11 +32,8 @@ class WayColumns:
     def __init__(self, path: Path) -> None:
         self._path = path
         table = read_table(path, _WAY, required=list(_WAY), others=True)
-        ids = table.labels("way id").str.replace(r"(?i)^w(ay)?/?", "", regex=True)
-        ids = ids.mask(
-            ids.str.fullmatch(r"\d{1,3}(\D\d{3})+"), ids.str.replace(r"\D", "", regex=True)
-        )
-        table.refuse(~ids.str.fullmatch(r"\d{1,18}").to_numpy(bool), "way id", "is not a way's id")
+        table.refuse(table.is_empty("way id"), "way id", "is not a way's id")
+        ids = table.way_ids("way id")
         names = [name for name in table.frame.columns if name != "way id"]
         if not 0 < len(names) <= MOST_COLUMNS:
             raise InputError(f"{path} needs 1 to {MOST_COLUMNS} columns beside way_id.")
@@ -50,7 +47,7 @@ class WayColumns:
             numbers = table.with_frame(plain.to_frame(name)).numbers(name)
             table.refuse(np.isinf(numbers), name, "is not a finite number")
             columns[name] = numbers
-        frame = pd.DataFrame(columns, index=ids.index).assign(**{"way id": ids.astype(np.int64)})
+        frame = pd.DataFrame(columns, index=table.frame.index).assign(**{"way id": ids})
         is_clash = ~frame.duplicated() & frame.duplicated("way id")
         table.refuse(is_clash.to_numpy(), "way id", "has other values in an earlier row")
         self._frame = frame.drop_duplicates().set_index("way id")
