@@ -102,7 +102,12 @@ BENCHMARKS = {
     "personal_from_tracks": ["personal_gain_town", "personal_gain_krems", "personal_gain_cabs"],
     "ask_speed": [],
     "service_vs_osrm": ["table_vs_osrm", "small_table_vs_osrm", "nearest_vs_osrm"],
-    "service_under_load": ["service_growth_mb", "largest_table_mb", "closure_in_force_s"],
+    "service_under_load": [
+        "service_growth_mb",
+        "largest_table_mb",
+        "closure_in_force_s",
+        "faults_during_swaps",
+    ],
     "largest_report": ["largest_report_mb", "largest_report_frame_ms"],
 }
 

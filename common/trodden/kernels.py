@@ -13,6 +13,7 @@ from typing import Any, cast
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 
@@ -69,6 +70,11 @@ def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     Counting is atomic, so in a function that is called often it slows every thread.
     """
     return _compiled(function, _nrt=False)
+
+
+def also_in_kernels[Function: Callable[..., Any]](function: Function) -> Function:
+    """It stays plain Python, and is compiled into any kernel that calls it."""
+    return cast(Function, register_jitable(function))
 
 
 def _compiled[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:

@@ -67,12 +67,13 @@ def mixed_requests(places, count, seed):
     for _ in range(count):
         points = places[rng.integers(len(places), size=rng.choice([2] * 6 + [3, 6]))]
         path, luck = route_path(points, rng.choice(options)), rng.random()
+        path = path.replace("route", rng.choice(["route"] * 8 + ["table", "nearest"]))
         if luck < 0.48:
             at = rng.integers(len(path))
             path = path[:at] + rng.choice(slips) + path[at + rng.choice([0, 1, 5, 500]) :]
         elif luck < 0.49:
             path = route_path(np.repeat(points, rng.choice([300, 3000]), axis=0))
-        requests.append(get(path, method="POST" if 0.49 <= luck < 0.5 else "GET"))
+        requests.append(get(path, method="PUT" if 0.49 <= luck < 0.5 else "GET"))
     return requests
 
 

@@ -61,8 +61,7 @@ class Buckets(NamedTuple):
     node: Ints  # Of each row
     block: Ints
     ticks: Ints  # (rows, LANES)
-    label: Ints  # (rows, LANES)
-    measure: Floats  # Of each label
+    measure: Floats  # (rows, LANES, 2)
 
 
 @kernel
@@ -152,8 +151,8 @@ def _go_on(metric: Metric, labels: Ints, node: int, is_backward: int) -> bool:
 
 
 @kernel
-def fill_buckets(targets: Labels, span: Ints, mark: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    """`span` and `mark` come as zeros for each node. Gives the next four columns of `Buckets`."""
+def fill_buckets(targets: Labels, span: Ints, mark: Ints) -> tuple[Ints, Ints, Ints, Floats]:
+    """`span` and `mark` come as zeros for each node. Gives the other columns of `Buckets`."""
     rows = size = 0
     for target in range(len(targets.first) - 1):
         for label in range(targets.first[target], targets.first[target + 1]):
@@ -162,10 +161,7 @@ def fill_buckets(targets: Labels, span: Ints, mark: Ints) -> tuple[Ints, Ints, I
             mark[node], rows = target // LANES + 1, rows + is_new
             span[node, 1] += is_new
     nodes, blocks = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
-    ticks, labels = (
-        np.full((rows, LANES), UNREACHABLE, np.uint32),
-        np.empty((rows, LANES), np.uint32),
-    )
+    ticks, measure = np.full((rows, LANES), UNREACHABLE, np.uint32), np.empty((rows, LANES, 2))
     for target in range(len(targets.first) - 1):
         for label in range(targets.first[target], targets.first[target + 1]):
             node, block = targets.node[label], target // LANES
@@ -174,8 +170,10 @@ def fill_buckets(targets: Labels, span: Ints, mark: Ints) -> tuple[Ints, Ints, I
             span[node, 1] += mark[node] != -block - 1
             mark[node], row = -block - 1, span[node, 1] - 1
             nodes[row], blocks[row] = node, block
-            ticks[row, target % LANES], labels[row, target % LANES] = targets.ticks[label], label
-    return nodes, blocks, ticks, labels
+            ticks[row, target % LANES] = targets.ticks[label]
+            for column in range(2):
+                measure[row, target % LANES, column] = targets.measure[label, column]
+    return nodes, blocks, ticks, measure
 
 
 @kernel
@@ -199,15 +197,9 @@ def join(
     best_row = np.empty_like(best)
     for source in range(cells.shape[1]):
         _scan(sources, source, buckets, best, best_row, kept_at)
-        for target in range(len(column)):
-            block, lane = np.uint64(target // LANES), np.uint64(target % LANES)
-            time_s = length_m = np.nan
-            if best[block, lane] < UNREACHABLE:
-                row = best_row[block, lane]
-                own, other = kept_at[buckets.node[row]], buckets.label[row, lane]
-                time_s = sources.measure[own, 0] + buckets.measure[other, 0]
-                length_m = sources.measure[own, 1] + buckets.measure[other, 1]
-            cells[0, source, column[target]], cells[1, source, column[target]] = time_s, length_m
+        _look_up(
+            sources, buckets, best, best_row, kept_at, column, cells[0, source], cells[1, source]
+        )
         for place in range(origins.first[source], origins.first[source + 1]):
             edge = np.int64(origins.edge[place])
             at = np.searchsorted(targets_by_edge, edge << 32)
@@ -238,3 +230,27 @@ def _scan(
             known = load(best, at, _WIDTH)
             note_where_less(best_row, at, row, through, known)
             store(best, at, least(through, known))
+
+
+@inner_kernel
+def _look_up(
+    sources: Labels,
+    buckets: Buckets,
+    best: Ints,
+    best_row: Ints,
+    kept_at: Ints,
+    column: Ints,
+    time_s: Floats,
+    length_m: Floats,
+) -> None:
+    """The measures of the routes that `_scan` found."""
+    for target in range(np.uint64(len(column))):
+        block, lane = np.uint64(target) // np.uint64(LANES), np.uint64(target) % np.uint64(LANES)
+        at = np.uint64(column[np.uint64(target)])
+        if best[block, lane] < UNREACHABLE:
+            row = best_row[block, lane]
+            own = kept_at[buckets.node[row]]
+            time_s[at] = sources.measure[own, 0] + buckets.measure[row, lane, 0]
+            length_m[at] = sources.measure[own, 1] + buckets.measure[row, lane, 1]
+        else:
+            time_s[at] = length_m[at] = np.nan

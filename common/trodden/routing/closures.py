@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from trodden.arrays import Floats, Ints
+from trodden.arrays import Bools, Floats, Ints
 from trodden.roads.network import Roads, place_on
 from trodden.roads.restrictions import Level
 from trodden.timezones import LATEST_S
@@ -54,7 +54,10 @@ def bars_of(roads: Roads, regime: bytes | None = None) -> Bars:
 
 
 def roads_under(roads: Roads, regime: bytes) -> Roads:
-    """With no start or end on what is closed, or is cut off by that."""
+    """With no start or end on what is closed, or is cut off by that.
+
+    On a street that a closure makes a dead end, either direction will do, though one is cut off.
+    """
     if not (Level.CLOSED in regime or len(roads.closed)):
         return roads
     from trodden.roads.reach import reach_of_main_networks
@@ -64,9 +67,15 @@ def roads_under(roads: Roads, regime: bytes) -> Roads:
     leads_on, can_pass = reach_of_main_networks(len(edges.segment), *open_turns)
     shut = np.flatnonzero(edge_levels(roads, regime) == Level.CLOSED)
     leads_on[shut] = can_pass[shut] = False
+
+    def either_way(holds: Bools) -> Bools:
+        of_edge: Bools = (np.bincount(edges.segment, holds) > 0)[edges.segment]
+        of_edge[shut] = False
+        return of_edge
+
     edges = edges._replace(
-        can_leave=edges.can_leave & leads_on,
-        can_arrive=edges.can_arrive & can_pass,
+        can_leave=edges.can_leave & either_way(leads_on),
+        can_arrive=edges.can_arrive & either_way(can_pass),
         can_pass=edges.can_pass & can_pass,
     )
     return replace(roads, edges=edges, closed=shut)

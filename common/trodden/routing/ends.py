@@ -86,7 +86,7 @@ def find_matrix_ends(
     main = Ends(snap(roads, sources, edges.can_leave), snap(roads, targets, can_stop))
     away_m = main.starts.nearest_m(), main.stops.nearest_m()
     on_island = away_m[0] > ISLAND_M, away_m[1] > ISLAND_M
-    if not (on_island[0].any() or on_island[1].any()):
+    if not any(map(np.count_nonzero, on_island)):
         return MatrixEnds(main, None, on_island)
     is_street = open_streets(roads)
     usable = is_street & ~edges.is_copy, is_street
@@ -95,7 +95,7 @@ def find_matrix_ends(
     ):
         rows = np.flatnonzero(is_remote)
         is_remote[rows] = own_m[rows] > snap(roads, points[rows], own).nearest_m() + ISLAND_M
-    if not (on_island[0].any() or on_island[1].any()):
+    if not any(map(np.count_nonzero, on_island)):
         return MatrixEnds(main, None, on_island)
     anywhere = Ends(snap(roads, sources, usable[0]), snap(roads, targets, usable[1]))
     return MatrixEnds(main, anywhere, on_island)

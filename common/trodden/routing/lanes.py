@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 _WORD = ir.IntType(32)
@@ -53,6 +54,19 @@ def _spread(builder: Any, number: Any, like: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_WORD, like.type.count)(None))
 
 
+def _opaque(builder: Any, vector: Any) -> Any:
+    """The same value, with its source hidden from the optimiser.
+
+    It would otherwise blend into memory by a masked store, which AMD's AVX2 takes 10 ns over.
+    """
+    count = vector.type.count
+    floats = ir.VectorType(ir.FloatType(), count)
+    fence = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(floats, [floats]), f"llvm.arithmetic.fence.v{count}f32"
+    )
+    return builder.bitcast(builder.call(fence, [builder.bitcast(vector, floats)]), vector.type)
+
+
 @_operation
 def load(_: Any, table: Any, row: Any, width: Any) -> Any:
     """A row of a contiguous table."""
@@ -79,7 +93,7 @@ def note_where_less(_: Any, table: Any, row: Any, note: Any, one: Any, other: An
 
     def write(context: Any, builder: Any, signature: Any, given: Any) -> None:
         address = _address(context, builder, table, given, one.count)
-        old = builder.load(address, align=4)
+        old = _opaque(builder, builder.load(address, align=4))
         new, is_less = _spread(builder, given[2], old), builder.icmp_unsigned("<", *given[3:])
         builder.store(builder.select(is_less, new, old), address, align=4)
 

@@ -51,7 +51,7 @@ class _Targets:
         self._by_edge = np.sort(places.edge.astype(np.int64) << 32 | target)
         labels, span = router.labels(places, is_backward=True), np.zeros((len(rank), 2), np.uint32)
         rows = fill_buckets(labels, span, np.zeros(len(rank), np.int32))
-        self._buckets = Buckets(span, *rows, labels.measure)
+        self._buckets = Buckets(span, *rows)
 
     def cells(self, origins: Snaps) -> Floats:
         router, ends = self._router, (origins, self._places)

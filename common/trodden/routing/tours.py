@@ -16,7 +16,7 @@ def tour(roads: Roads, router: Router, ends: Ends, *, may_turn_back: bool) -> Ro
 
     `ends` has a pair for each leg. A point on the way is met at its nearest spot, and unless the
     route may turn back there, it leaves in the direction that it came. The directions that cost
-    least in all are found by dynamic programming.
+    least in all are found by dynamic programming. Where a closure leaves none, it may turn back.
     """
     inner = np.arange(len(ends.stops.first) - 2)
     calls = _at_one_spot(roads, ends.stops.take(inner))
@@ -49,7 +49,8 @@ def tour(roads: Roads, router: Router, ends: Ends, *, may_turn_back: bool) -> Ro
     for number in reversed(range(len(chosen))):
         before = came_from[number][place]
         chosen[number], place = first[number] + before * sizes[number + 1] + place, before
-    return routes.take(chosen)
+    legs = routes.take(chosen)
+    return legs if legs.found.all() else tour(roads, router, ends, may_turn_back=True)
 
 
 def _at_one_spot(roads: Roads, places: Snaps) -> Snaps:

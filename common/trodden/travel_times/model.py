@@ -16,7 +16,7 @@ from trodden.arrays import Floats, Ints
 from trodden.irl.cost_model import LARGEST_EXPONENT
 from trodden.irl.costs import starting_penalties_s
 from trodden.irl.street_terms import StreetTerms
-from trodden.kernels import kernel
+from trodden.kernels import also_in_kernels, kernel
 from trodden.roads.network import Passage, Roads, TurnTimes
 from trodden.routing.routes import Routes
 from trodden.travel_times.areas import CELLS, Areas
@@ -54,6 +54,12 @@ class TimeWeights(NamedTuple):
         return cls._make(vector[..., a:b] for a, b in zip(ends, [*ends[1:], None], strict=True))
 
 
+@also_in_kernels
+def stretch[Time: (float, Floats)](total_s: Time, set_off_s: float) -> Time:
+    """See `Durations.stretch`."""
+    return 1 + set_off_s / (total_s + SET_OFF_OVER_S)
+
+
 class Durations(NamedTuple):
     """From the sum T of a route's times to the duration of a trip along it."""
 
@@ -75,13 +81,13 @@ class Durations(NamedTuple):
 
     def stretch[Time: (float, Floats)](self, total_s: Time) -> Time:
         """The factor that setting off and arriving give T."""
-        return 1 + self.set_off_s / (total_s + SET_OFF_OVER_S)
+        return stretch(total_s, self.set_off_s)
 
     def range_s[Time: (float, Floats)](self, duration_s: Time) -> tuple[Time, Time]:
         """What holds 80% of trips."""
         width = self.width * (600 / (duration_s + SET_OFF_OVER_S)) ** WIDTH_POWER
-        low, high = (duration_s * np.e ** (end * width) for end in RANGE_ENDS)
-        return low, high
+        below, above = RANGE_ENDS
+        return duration_s * np.e ** (below * width), duration_s * np.e ** (above * width)
 
 
 class TimeModel:

@@ -1,8 +1,8 @@
 """Routes as OSRM's response has them. A duration is a travel time, and a weight a learned cost."""
 
 import itertools
-import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from pypolyline.cutil import encode_coordinates
@@ -10,55 +10,71 @@ from pypolyline.cutil import encode_coordinates
 from trodden.arrays import Floats
 from trodden.planner import Planner
 from trodden.roads.network import Roads
-from trodden_server.service.course import Course, measures, stretch_to_trips
+from trodden_server.service.course import Course, at_stops, measures, stretch_to_trips, to_tenth
 from trodden_server.service.outline import simplified
-from trodden_server.service.places import waypoint
 from trodden_server.service.query import Options
 from trodden_server.service.steps import Directions, summary_of
+from trodden_server.service.waypoints import waypoint
 
 WEIGHT_NAME = "learned_cost"
+_GEOMETRIES: dict[str, Callable[[Floats], Any]] = {
+    "geojson": lambda lon_lat: {"type": "LineString", "coordinates": lon_lat.tolist()},
+    "polyline": lambda lon_lat: encode_coordinates(lon_lat, 5).decode(),
+    "polyline6": lambda lon_lat: encode_coordinates(lon_lat, 6).decode(),
+}
+
+
+class Overview(NamedTuple):
+    """What an answer needs of one route."""
+
+    stops: list[list[float]]  # As `at_stops` gives them
+    line: Floats
+    course: Course | None  # Only for what legs have beside their measures
+
+
+def overview_of(
+    roads: Roads, options: Options, points: Floats, course: Course, set_off_s: float, factor: float
+) -> Overview:
+    stops = np.array(options.waypoints)
+    stretch_to_trips(course, stops, set_off_s, factor)
+    rows = at_stops(course, stops, points, roads.edges.segment, roads.segments.name)
+    line = simplified(course.lon_lat) if options.overview == "simplified" else course.lon_lat
+    return Overview(rows.tolist(), line, course)
 
 
 def answer(
-    planner: Planner,
+    planner: Planner, directions: Directions, options: Options, overviews: list[Overview]
+) -> dict[str, Any]:
+    """The best route comes first."""
+    roads, geometry, routes = planner.map.roads, _GEOMETRIES[options.geometries], []
+    for stops, line, course in overviews:
+        whole = measures(stops[0], stops[-1])
+        spans = map(measures, stops, stops[1:], strict=False) if len(stops) > 2 else [whole]
+        legs: list[dict[str, Any]] = [{"steps": [], "summary": "", **each} for each in spans]
+        if course:
+            _add_details(roads, directions, options, course, legs)
+        route: dict[str, Any] = {"legs": legs, "weight_name": WEIGHT_NAME, **whole}
+        if options.overview in ("simplified", "full"):
+            route["geometry"] = geometry(line)
+        if planner.durations:
+            route["duration_range"] = [*map(to_tenth, planner.durations.range_s(whole["duration"]))]
+        routes.append(route)
+    if options.skip_waypoints:
+        return {"code": "Ok", "routes": routes}
+    waypoints = [waypoint(roads.names[int(at[6])], at[3:5], at[5]) for at in overviews[0].stops]
+    return {"code": "Ok", "routes": routes, "waypoints": waypoints}
+
+
+def _add_details(
+    roads: Roads,
     directions: Directions,
     options: Options,
-    points: Floats,
-    courses: list[Course],
-) -> dict[str, Any]:
-    """The best of the `courses` comes first."""
-    roads, durations, routes = planner.map.roads, planner.durations, []
-    factor = planner.factor(options.depart_at) if options.depart_at else 1.0
-    for course in courses:
-        if durations:
-            stretch_to_trips(course, options.waypoints, durations, factor)
-        routes.append(route := _route(roads, directions, options, course))
-        if durations:
-            route["duration_range"] = [round(s, 1) for s in durations.range_s(route["duration"])]
-    response = {"code": "Ok", "routes": routes}
-    if not options.skip_waypoints:
-        response["waypoints"] = [
-            _waypoint(roads, courses[0], points, at) for at in options.waypoints
-        ]
-    return response
-
-
-def _route(
-    roads: Roads, directions: Directions, options: Options, course: Course
-) -> dict[str, Any]:
-    def geometry(lon_lat: Floats) -> Any:
-        if options.geometries == "geojson":
-            return {"type": "LineString", "coordinates": lon_lat.tolist()}
-        return str(
-            encode_coordinates(lon_lat, 6 if options.geometries == "polyline6" else 5), "ascii"
-        )
-
-    calls = course.calls.tolist()
-    so_far = [course.so_far[call].tolist() for call in calls]
-    legs = []
-    for start, stop in itertools.pairwise(options.waypoints):
+    course: Course,
+    legs: list[dict[str, Any]],
+) -> None:
+    calls, geometry = course.calls.tolist(), _GEOMETRIES[options.geometries]
+    for leg, (start, stop) in zip(legs, itertools.pairwise(options.waypoints), strict=True):
         begin, end = calls[start], calls[stop]
-        leg: dict[str, Any] = {"steps": [], "summary": "", **measures(so_far[start], so_far[stop])}
         if options.steps:
             leg["steps"] = directions.steps(course, begin, end, geometry)
             leg["summary"] = summary_of(leg["steps"])
@@ -66,12 +82,6 @@ def _route(
             leg["annotation"] = _annotation(roads, course, begin, end, options.annotations)
         if options.overview == "by_legs":
             leg["geometry"] = geometry(course.lon_lat[begin : end + 1])
-        legs.append(leg)
-    route = {"legs": legs, "weight_name": WEIGHT_NAME, **measures(so_far[0], so_far[-1])}
-    if options.overview in ("simplified", "full"):
-        is_full = options.overview == "full"
-        route["geometry"] = geometry(course.lon_lat if is_full else simplified(course.lon_lat))
-    return route
 
 
 def _annotation(
@@ -90,10 +100,3 @@ def _annotation(
     }
     sources = {"metadata": {"datasource_names": ["trodden"]}} if "datasources" in wanted else {}
     return {name: columns[name].tolist() for name in wanted} | sources
-
-
-def _waypoint(roads: Roads, course: Course, points: Floats, coordinate: int) -> dict[str, Any]:
-    call = course.calls.item(coordinate)
-    name = roads.names[roads.segments.name.item(roads.edges.segment.item(course.edge.item(call)))]
-    away_m = math.dist(course.point[call].tolist(), points[coordinate].tolist())
-    return waypoint(name, course.lon_lat[call].tolist(), away_m)

@@ -1,7 +1,5 @@
 """One route, through any calls on the way, as a single line with running totals."""
 
-import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +11,7 @@ from trodden.roads.network import Roads
 from trodden.roads.sphere_kernels import to_lon_lat
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import Shapes
-from trodden.travel_times.model import Durations
+from trodden.travel_times.model import stretch
 
 type Columns = tuple[Floats, Floats, Ints, Ints, Bools, Ints, Ints, Floats]
 
@@ -31,12 +29,16 @@ class Course(NamedTuple):
     so_far: Floats  # (points, 3): length, time and cost
 
 
+def to_tenth(value: float) -> float:
+    return (10 * value + 0.5) // 1 / 10
+
+
 def measures(before: list[float], after: list[float]) -> dict[str, float]:
-    """Between two rows of `so_far`, to a tenth and by OSRM's names."""
+    """Between two rows of `so_far`, by OSRM's names."""
     return {
-        "distance": int(10 * (after[0] - before[0]) + 0.5) / 10,
-        "duration": int(10 * (after[1] - before[1]) + 0.5) / 10,
-        "weight": int(10 * (after[2] - before[2]) + 0.5) / 10,
+        "distance": to_tenth(after[0] - before[0]),
+        "duration": to_tenth(after[1] - before[1]),
+        "weight": to_tenth(after[2] - before[2]),
     }
 
 
@@ -48,21 +50,32 @@ def chart(
     return Course(*chart_routes(routes, shapes, span, edges.forward, edges.length_m, times, costs))
 
 
-def stretch_to_trips(
-    course: Course, stops: Sequence[int], durations: Durations, factor: float
-) -> None:
+@kernel
+def stretch_to_trips(course: Course, stops: Ints, set_off_s: float, factor: float) -> None:
     """Add the hour's `factor`, and setting off again at each of the calls that are `stops`."""
-    time_s, calls, spent_s, before_s = course.so_far[:, 1], course.calls.tolist(), 0.0, 0.0
-    for start, stop in itertools.pairwise(stops):
-        leg_s = time_s[calls[start] + 1 : calls[stop] + 1]
-        total_s = float(time_s[calls[stop]]) - before_s
-        scale = factor * durations.stretch(total_s)
-        leg_s *= scale
-        if start:
-            leg_s += spent_s - scale * before_s
-        spent_s, before_s = spent_s + scale * total_s, before_s + total_s
-    if factor != 1:
-        course.so_far[:, 2] *= factor
+    so_far, spent_s, before_s = course.so_far, 0.0, 0.0
+    for leg in range(len(stops) - 1):
+        begin, end = course.calls[stops[leg]], course.calls[stops[leg + 1]]
+        total_s = so_far[end, 1] - before_s
+        scale = factor * stretch(total_s, set_off_s)
+        for at in range(begin + 1, end + 1):
+            so_far[at, 1] = spent_s + scale * (so_far[at, 1] - before_s)
+            so_far[at, 2] *= factor
+        spent_s, before_s = so_far[end, 1], before_s + total_s
+
+
+@kernel
+def at_stops(course: Course, stops: Ints, points: Floats, segment: Ints, name: Ints) -> Floats:
+    """A row for each stop: `so_far`, longitude, latitude, metres from its point, and its name."""
+    rows = np.zeros((len(stops), 7))
+    for row in range(len(stops)):
+        at, squared = course.calls[stops[row]], 0.0
+        for axis in range(3):
+            rows[row, axis] = course.so_far[at, axis]
+            squared += (course.point[at, axis] - points[stops[row], axis]) ** 2
+        rows[row, 3], rows[row, 4] = course.lon_lat[at, 0], course.lon_lat[at, 1]
+        rows[row, 5], rows[row, 6] = np.sqrt(squared), name[segment[course.edge[at]]]
+    return rows
 
 
 @kernel

@@ -1,14 +1,14 @@
 """The places on roads that a request's options allow each of its coordinates."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from trodden.arrays import Bools, Floats, Ints
 from trodden.kernels import kernel
-from trodden.roads.network import Roads, points_on_edges
+from trodden.roads.network import Roads
 from trodden.roads.snapping import FURTHEST_ROAD_M, SLACK_M, Snaps, edges_within
-from trodden.roads.sphere_kernels import bearing, to_lon_lat
+from trodden.roads.sphere_kernels import bearing
 from trodden.routing.ends import Ends
 from trodden_server.service.options import RefusalError
 from trodden_server.service.query import Options
@@ -59,7 +59,8 @@ class Restriction(NamedTuple):
         is_left = (np.vecdot(across, start) > 0) == edges.forward[places.edge]
         side = np.where(is_left == self.keeps_left, 1, -1)
         fits = side != -self.options.approaches[coordinates[owner]]
-        fits |= _are_one_way(segments.first_edge, edges.forward, edges.segment[places.edge])
+        segment = edges.segment[places.edge]
+        fits |= _are_one_way(segments.first_edge, edges.forward, edges.can_pass, segment)
         return places.where(fits | (np.bincount(owner, fits) == 0)[owner])
 
     def _of_end(self, places: Snaps, coordinates: Ints, usable: Bools) -> Snaps:
@@ -88,24 +89,6 @@ def no_segment(coordinate: int) -> RefusalError:
     )
 
 
-def waypoint(name: str, lon_lat: list[float], distance_m: float) -> dict[str, Any]:
-    return {"name": name, "location": lon_lat, "distance": round(distance_m, 1), "hint": ""}
-
-
-def waypoints(roads: Roads, places: Snaps) -> list[dict[str, Any]]:
-    """One for each place."""
-    spots = points_on_edges(roads.segments, roads.edges, places.edge, places.share)
-    names = [roads.names[n] for n in roads.segments.name[roads.edges.segment[places.edge]].tolist()]
-    columns = names, to_lon_lat(spots).tolist(), places.distance_m.tolist()
-    return [*map(waypoint, *columns, strict=True)]
-
-
-def by_distance(places: Snaps) -> Snaps:
-    """With each point's nearest place first."""
-    owner = np.arange(len(places.first) - 1).repeat(np.diff(places.first))
-    return places.rows(places.first, np.lexsort((places.distance_m, owner)))
-
-
 @kernel
 def _headings(corners: Floats, piece: Ints) -> Floats:
     heading = np.empty(len(piece))
@@ -115,9 +98,13 @@ def _headings(corners: Floats, piece: Ints) -> Floats:
 
 
 @kernel
-def _are_one_way(first_edge: Ints, forward: Bools, segment: Ints) -> Bools:
-    is_one_way = np.ones(len(segment), np.bool_)
+def _are_one_way(first_edge: Ints, forward: Bools, can_pass: Bools, segment: Ints) -> Bools:
+    """Whether just one direction of each segment can be reached."""
+    is_one_way = np.empty(len(segment), np.bool_)
     for row in range(len(segment)):
-        for edge in range(first_edge[segment[row]] + 1, first_edge[segment[row] + 1]):
-            is_one_way[row] &= forward[edge] == forward[edge - 1]
+        along = against = False
+        for edge in range(first_edge[segment[row]], first_edge[segment[row] + 1]):
+            along |= can_pass[edge] and forward[edge]
+            against |= can_pass[edge] and not forward[edge]
+        is_one_way[row] = along != against
     return is_one_way

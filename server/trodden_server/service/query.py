@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ from trodden_server.service.options import (
     ANNOTATIONS,
     FOR_EACH,
     GRAMMARS,
-    NUMBER,
     RefusalError,
     check_options,
     options_in_address,
@@ -32,7 +30,8 @@ MOST_IN_TABLE = 2 * LONGEST_SIDE
 _LONGEST_REMEMBERED = 200
 
 _PATH = re.compile(r"/(\w+)/v([0-9]+)/[\w-]+(?:/(.*))?", re.ASCII | re.DOTALL)
-_PLACES = re.compile(f"{NUMBER},{NUMBER}(?:;{NUMBER},{NUMBER})*+")
+_DEGREES = "[-+.0-9eE]++"
+_PLACES = re.compile(f"{_DEGREES},{_DEGREES}(?:;{_DEGREES},{_DEGREES})*+")
 # The decoder would take a line that is cut short.
 _POLYLINE = re.compile(r"polyline(6?)\(((?:(?:[_-~]{0,6}[?-^]){2})*)\)")
 
@@ -62,7 +61,12 @@ class Options:
     scale_factor: float
     number: int
 
-    @property
+    @cached_property
+    def has_details(self) -> bool:
+        """Whether legs have more than their measures."""
+        return self.steps or bool(self.annotations) or self.overview == "by_legs"
+
+    @cached_property
     def restricts_places(self) -> bool:
         return bool(self.bearings) or self.radiuses_m is not None or self.approaches is not None
 
@@ -150,11 +154,13 @@ def _options(service: str, given: dict[str, str], count: int) -> Options:
 def _coordinates(service: str, text: str) -> Floats:
     most = {"table": MOST_IN_TABLE, "compare": 2}.get(service, MOST_COORDINATES)
     lon_lat, is_too_long = None, text.count(";") >= most
-    if not is_too_long and _PLACES.fullmatch(text):
-        lon_lat = np.array([*map(float, text.replace(";", ",").split(","))]).reshape(-1, 2)
-    elif encoded := _POLYLINE.fullmatch(text):
-        with suppress(RuntimeError):  # A coordinate is not a place.
+    try:
+        if not is_too_long and _PLACES.fullmatch(text):
+            lon_lat = np.array([*map(float, text.replace(";", ",").split(","))]).reshape(-1, 2)
+        elif encoded := _POLYLINE.fullmatch(text):
             lon_lat = np.array(decode_polyline(encoded[2].encode(), 6 if encoded[1] else 5))
+    except ValueError, RuntimeError:  # What is not a number, or is encoded and is not a place
+        pass
     if is_too_long or (lon_lat is not None and len(lon_lat) > most):
         raise RefusalError("TooBig", f"Give {most:,} coordinates at most.")
     if lon_lat is None or not len(lon_lat):

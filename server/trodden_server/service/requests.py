@@ -20,7 +20,7 @@ from trodden.routing.matrix import MatrixRouter
 from trodden.routing.shapes import trace
 from trodden.run import Run
 from trodden.traffic import Traffic
-from trodden_server.service.answer import answer
+from trodden_server.service.answer import Overview, answer, overview_of
 from trodden_server.service.course import chart
 from trodden_server.service.direct import DirectRoutes
 from trodden_server.service.finding import find_routes
@@ -36,6 +36,7 @@ from trodden_server.service.table import Table
 MOST_SITUATIONS = 32
 _OF_A_WARM_UP = (
     ("route", b""),
+    ("route", b"steps=true"),
     ("route", b"steps=true&alternatives=true&bearings=0,180;&approaches=curb;"),
     ("table", b""),
     ("nearest", b""),
@@ -135,16 +136,29 @@ class Requests:
             return {"code": "Ok", "route": found.route.feature("learned"), **found.as_json()}
         if service == "nearest":
             return nearest(self._restriction(query, own), own.streets)
+        return answer(own.planner, self._directions, options, self._routes(query, own))
+
+    def _routes(self, query: Query, own: Customised) -> list[Overview]:
+        (_, lon_lat, options), planner = query, own.planner
+        set_off_s = planner.durations.set_off_s if planner.durations else 0.0
+        factor = planner.factor(options.depart_at) if options.depart_at else 1.0
+        is_plain = len(lon_lat) == 2 and not (options.alternatives or options.restricts_places)
+        if is_plain and not options.has_details:
+            is_simplified = options.overview == "simplified"
+            if found := own.direct.overview(
+                lon_lat, set_off_s, factor, is_simplified=is_simplified
+            ):
+                return [found]
         points = from_lon_lat(lon_lat)
-        is_plain = len(points) == 2 and not (options.alternatives or options.restricts_places)
         if is_plain and (course := own.direct.course(points)):
-            return answer(own.planner, self._directions, options, points, [course])
-        routes = find_routes(own.router, self._restriction(query, own))
-        count, shapes = len(routes.start_share), trace(own.roads, routes)
-        spans = [(each, each + 1) for each in range(count)] if len(points) == 2 else [(0, count)]
-        measured = own.roads, own.planner.times, own.router.costs
-        courses = [chart(*measured, routes, shapes, span) for span in spans]
-        return answer(own.planner, self._directions, options, points, courses)
+            courses = [course]
+        else:
+            routes = find_routes(own.router, self._restriction(query, own))
+            count, shapes = len(routes.start_share), trace(own.roads, routes)
+            spans = [(n, n + 1) for n in range(count)] if len(points) == 2 else [(0, count)]
+            costs = planner.times, own.router.costs
+            courses = [chart(own.roads, *costs, routes, shapes, span) for span in spans]
+        return [overview_of(own.roads, options, points, c, set_off_s, factor) for c in courses]
 
     def table(self, query: Query, customised: Customised | None = None) -> Iterator[bytes]:
         """The pieces of its JSON."""

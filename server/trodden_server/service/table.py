@@ -13,7 +13,8 @@ from trodden.roads.sphere import EARTH_RADIUS_M, lengths
 from trodden.roads.sphere_kernels import from_lon_lat
 from trodden.routing.ends import find_matrix_ends
 from trodden.routing.matrix import MatrixRouter, MatrixSearch
-from trodden_server.service.places import Restriction, by_distance, check_has_places, waypoints
+from trodden_server.service.places import Restriction, check_has_places
+from trodden_server.service.waypoints import closest_waypoints
 
 
 class Table:
@@ -31,8 +32,7 @@ class Table:
             anywhere=ends.anywhere and restriction.of_ends(ends.anywhere, *chosen),
         )
         check_has_places(own := ends.own(), *chosen)
-        closest = (by_distance(end).rows(end.first, end.first[:-1]) for end in own)
-        self._waypoints = [waypoints(roads, each) for each in closest]
+        self._waypoints = [closest_waypoints(roads, end) for end in own]
         if options.fallback_is_snapped:
             spots = ([each["location"] for each in side] for side in self._waypoints)
             self._points = [from_lon_lat(np.array(each)) for each in spots]

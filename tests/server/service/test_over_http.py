@@ -6,14 +6,16 @@ from datetime import datetime
 import httpx
 import numpy as np
 import pytest
+import vroom
 from routingpy import OSRM
 from routingpy.exceptions import RouterApiError
 
 from support.chosen_runs import run_on
-from support.route_service import get, route_path, send_all, serving, under_load
+from support.route_service import get, post, route_path, send_all, serving, under_load
 from trodden.errors import InputError
 from trodden.irl.contexts import Contexts
 from trodden_server.service import RouteService
+from trodden_server.service.protocol import LARGEST_REQUEST
 
 START, VIA, END = [-29.998, 45.002], [-29.992, 45.017], [-29.975, 45.018]
 PLACES = np.random.default_rng(0).uniform([-30.003, 44.998], [-29.965, 45.025], (400, 2))
@@ -57,6 +59,33 @@ def test_a_published_client_gets_the_planners_routes_unchanged(run, service, mon
         client.directions([START, [0, 0]])
 
 
+def test_a_published_client_gets_the_planners_matrix_unchanged(run, service, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    places = PLACES.round(6)
+    found = OSRM(service.url, timeout=120).matrix(places.tolist(), sources=[*range(5, 400)])
+    ours = run.planner.matrix(places[5:, ::-1], places[:, ::-1])
+    np.testing.assert_allclose([found.durations, found.distances], ours, atol=0.0501)
+    ((_, body),) = send_all(service.url, [post("/table/v1/car", coordinates=places.tolist())], 1)
+    assert json.loads(body)["durations"][5:] == found.durations
+
+
+def test_a_real_solver_plans_200_stops_from_the_tables_that_it_asks_for(run, service):
+    places = PLACES[:201].round(6)
+    problem = vroom.Input(servers={"car": service.url.removeprefix("http://")})
+    problem.set_geometry()
+    depot, *stops = (vroom.Location(coords=place) for place in places.tolist())
+    problem.add_vehicle([vroom.Vehicle(n, depot, depot, capacity=[50]) for n in range(4)])
+    problem.add_job([vroom.Job(n, stop, delivery=[1]) for n, stop in enumerate(stops, 1)])
+    plan = problem.solve(exploration_level=0, nb_threads=1).to_dict()
+    tours = [[step.get("id", 0) for step in route["steps"]] for route in plan["routes"]]
+    assert sorted(stop for tour in tours for stop in tour if stop) == [*range(1, 201)]
+    duration_s = run.planner.matrix(places[:, ::-1]).duration_s
+    planned_s = sum(duration_s[tour[:-1], tour[1:]].sum() for tour in tours)
+    assert plan["summary"]["duration"] == pytest.approx(planned_s, abs=30)
+    assert planned_s < 0.25 * 204 * duration_s.mean()
+    assert all(route["geometry"] for route in plan["routes"])
+
+
 def test_the_time_and_the_condition_pick_the_costs(run, service):
     def weight(options):
         return ask(service, route_path([START, END], options)).json()["routes"][0]["weight"]
@@ -88,13 +117,13 @@ def test_a_request_that_is_too_large_is_refused_and_the_largest_allowed_is_not(s
     requests = [
         get(most),
         get(route_path(np.tile([START, END], (251, 1)))),
-        get("/" + "a" * 70_000),
-        get("/", headers=f"Cookie: {'a' * 70_000}\r\n"),
+        get("/" + "a" * LARGEST_REQUEST)[: LARGEST_REQUEST + 1],
+        get("/", headers=f"Cookie: {'a' * LARGEST_REQUEST}\r\n")[: LARGEST_REQUEST + 1],
         get("/", method="POST", headers="Content-Length: 1000000000\r\n"),
         *[get(most)] * 5,
     ]
     codes = [json.loads(body)["code"] for _, body in send_all(service.url, requests, 1)]
-    assert codes == ["Ok", "TooBig", "TooBig", "TooBig", "InvalidUrl", *["Ok"] * 5]
+    assert codes == ["Ok", *["TooBig"] * 4, *["Ok"] * 5]
 
 
 def test_a_crowd_of_good_and_bad_requests_leaves_no_error_no_growth_and_no_log(service):
