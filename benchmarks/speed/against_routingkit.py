@@ -1,5 +1,7 @@
 """Queries and new costs: our router against RoutingKit's, on the same graph and costs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from benchmarks.figures import DATA, record
@@ -8,6 +10,7 @@ from benchmarks.peers.routers import ask_graph_peer, version
 from trodden.irl.costs import Costs, starting_costs
 from trodden.maps import open_map
 from trodden.roads.network import points_on_edges
+from trodden.roads.restrictions import Restrictions
 from trodden.roads.snapping import Snaps
 from trodden.roads.sphere import to_degrees
 from trodden.routing.alternatives import perturb
@@ -35,7 +38,9 @@ def in_whole_ticks(costs):
 def compare(name):
     """Our seconds and the peer's, for the queries and for new costs, together and singly."""
     compiled, rng = open_map(DATA / name), np.random.default_rng(0)
-    roads, start = compiled.roads, starting_costs(compiled.roads)
+    # The peer is given plain costs, so no street is for access only on either side.
+    roads = replace(compiled.roads, rules=(), restrictions=Restrictions())
+    compiled, start = replace(compiled, roads=roads), starting_costs(roads)
     edges, turns, count = roads.edges, roads.turns, len(start.edge_s)
     sets = [start, *(perturb(roads, start, 0.3, rng) for _ in range(SETS - 1))]
     sets = [in_whole_ticks(costs) for costs in sets]

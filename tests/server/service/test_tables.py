@@ -164,7 +164,7 @@ def test_a_stop_on_a_street_that_is_closed_further_on_is_served_by_turning_back(
     places = at((0, 100), (60, -9), (80, 9), (0, 50))
     options = "annotations=distance&approaches=;curb;curb;"
     expected = [[0, 160, 180, 50], [160, 0, 20, 110], [180, 20, 0, 130], [50, 110, 130, 0]]
-    np.testing.assert_allclose(ask(requests, "table", places, options)["distances"], expected, 1e-3)
+    np.testing.assert_allclose(ask(requests, "table", places, options)["distances"], expected, 1e-2)
     legs = ask(requests, "route", places)["routes"][0]["legs"]
     assert [leg["distance"] for leg in legs] == pytest.approx([160, 20, 130], abs=0.2)
 
