@@ -42,6 +42,7 @@ _MOST_LINKS_FOR_LANES = 8_000_000
 _NO_WAY = 2 * UNREACHABLE + 1
 
 Width = tuple[int, ...]
+Below = tuple[Ints, Ints]
 
 
 class Metric(NamedTuple):
@@ -74,20 +75,26 @@ def customize(
     first, head = hierarchy.first_link, hierarchy.link_head
     width = (0,) * 2 * (LANES if len(costs) > 1 else 1)
     # An arc's origin is `link << shift | gap`: the triangle of that link and the one `gap` after
-    # it. With no gap, it is a turn's number instead.
+    # it. It is zero for a turn.
     shift = int(np.diff(first).max(initial=1)).bit_length()
-    is_narrow = max(len(head), len(turns.to_edge)) << shift < 2**32
-    rows = np.full((len(head), len(width)), _NO_WAY, np.uint32)
-    origin = np.empty(rows.shape, np.uint32 if is_narrow else np.uint64)
-    _put_turns(hierarchy.turn_arc, turns.from_edge, edge_ticks, turn_ticks, rows, origin, shift)
-    _relax_from_below(first, head, rows, origin, shift, width)
-    by_pattern = _relax_from_above(first, head, rows, width)
+    is_narrow = len(head) << shift < 2**32
+    rows = np.empty((len(head), len(width)), np.uint32)
+    origin = np.zeros(rows.shape, np.uint32 if is_narrow else np.uint64)
+    turn_of, turn_rows = _turn_arcs(
+        hierarchy, turns.from_edge, edge_ticks, turn_ticks, len(width) // 2
+    )
+    below, place = _links_from_below(first, head), np.empty(len(first), np.uint32)
+    _put_turns(turn_of, turn_rows, rows.reshape(-1, len(width) // 2), width[len(width) // 2 :])
+    _relax_from_below(first, head, below, place, rows, origin, shift, width)
+    by_pattern = np.zeros(1 << len(width) // 2, np.int64)
+    _relax_from_above(first, head, below, place, rows, width, by_pattern)
+    del turn_rows, below
     begins = offsets(
         by_pattern @ (np.arange(len(by_pattern))[:, None] >> np.arange(len(costs)) & 1)
     )
     starts = np.empty((len(costs), 2 * len(first) - 1), np.uint32)
     arcs = np.empty(begins[-1], np.int64), np.empty((begins[-1], 2), np.uint32)
-    _gather(first, head, rows, origin, shift, width, begins, starts, *arcs)
+    _gather(first, head, turn_of, rows, origin, shift, width, begins, starts, *arcs)
     return [
         Metric(edge_ticks[lane], turn_ticks[lane], starts[lane], *(each[part] for each in arcs))
         for lane, part in enumerate(map(slice, begins[:-1], begins[1:], strict=True))
@@ -104,78 +111,108 @@ def _to_ticks(costs_s: list[Floats], *, least: int) -> Ints:
 
 
 @kernel
-def _put_turns(
-    turn_arc: Ints,
-    from_edge: Ints,
-    edge_ticks: Ints,
-    turn_ticks: Ints,
-    rows: Ints,
-    origin: Ints,
-    shift: int,
-) -> None:
-    for turn in range(len(turn_arc)):
-        link, column = turn_arc[turn] >> 1, (turn_arc[turn] & 1) * rows.shape[1] // 2
-        for lane in range(len(edge_ticks) if link >= 0 else 0):
-            ticks = edge_ticks[lane, from_edge[turn]] + turn_ticks[lane, turn]
-            if ticks < UNREACHABLE:
-                rows[link, column + lane], origin[link, column + lane] = 2 * ticks, turn << shift
+def _turn_arcs(
+    hierarchy: Hierarchy, from_edge: Ints, edge_ticks: Ints, turn_ticks: Ints, lanes: int
+) -> tuple[Ints, Ints]:
+    """The turn that each arc is, and half a row for each turn and for none."""
+    turn_of = np.full(2 * len(hierarchy.link_head), len(from_edge), np.uint32)
+    turn_rows = np.full((len(from_edge) + 1, lanes), _NO_WAY, np.uint32)
+    for turn in range(len(from_edge)):
+        arc = hierarchy.turn_arc[turn]
+        if arc >= 0:
+            turn_of[arc] = turn
+        for lane in range(len(edge_ticks)):
+            ticks = edge_ticks[lane, np.uint32(from_edge[turn])] + turn_ticks[lane, turn]
+            turn_rows[turn, lane] = 2 * ticks if ticks < UNREACHABLE else _NO_WAY
+    return turn_of, turn_rows
+
+
+@inner_kernel
+def _put_turns(turn_of: Ints, turn_rows: Ints, half_rows: Ints, width: Width) -> None:
+    for arc in range(len(turn_of)):
+        store(half_rows, arc, load(turn_rows, turn_of[arc], width))
+
+
+@kernel
+def _links_from_below(first: Ints, head: Ints) -> Below:
+    """Those that lead to node v are rows `starts[v]` up to `starts[v + 1]`.
+
+    A row has the link, and the end of its lower node's links. A node's last link is left out.
+    """
+    starts = np.zeros(len(first) + 1, np.uint32)
+    for node in range(len(first) - 1):
+        for link in range(first[node] + 1, first[node + 1]):
+            starts[head[np.uint64(link - 1)] + np.uint64(2)] += 1
+    for node in range(len(first)):
+        starts[node + 1] += starts[node]
+    links = np.empty((starts[-1], 2), np.uint32)
+    for node in range(len(first) - 1):
+        for link in range(first[node] + 1, first[node + 1]):
+            upper = head[np.uint64(link - 1)] + np.uint64(1)
+            links[starts[upper], 0], links[starts[upper], 1] = link - 1, first[node + 1]
+            starts[upper] += 1
+    return starts, links
 
 
 @inner_kernel
 def _relax_from_below(
-    first: Ints, head: Ints, rows: Ints, origin: Ints, shift: int, width: Width
+    first: Ints,
+    head: Ints,
+    below: Below,
+    place: Ints,
+    rows: Ints,
+    origin: Ints,
+    shift: int,
+    width: Width,
 ) -> None:
     """Give each arc the cost of the best path between its ends through lower nodes only.
 
     Any two links of a node, `near` and `far`, close a triangle with a link `top` between their
-    heads. Going up by rank, the two are final by the time they improve the third.
+    heads. Going up by the rank of the middle node, the two are final when they improve the third.
     """
-    one = np.uint64(1)
-    for node in range(len(first) - 1):
-        end = np.uint64(first[node + 1])
-        for near in range(np.uint64(first[node]), end):
-            back = swapped(load(rows, near, width))
-            if not even_bits(back):
-                continue
-            top, triangle = np.uint64(first[head[near]]), np.uint64(near) << np.uint64(shift)
-            for far in range(np.uint64(near) + one, end):
-                while head[top] != head[far]:
-                    top += one
-                triangle += one
+    (starts, links), one = below, np.uint64(1)
+    for middle in range(len(first) - 1):
+        for top in range(first[middle], first[middle + 1]):
+            place[head[top]] = top
+        for row in range(starts[middle], starts[middle + 1]):
+            near = np.uint64(links[row, 0])
+            back, triangle = swapped(load(rows, near, width)), near << np.uint64(shift)
+            for far in range(near + one, np.uint64(links[row, 1])):
+                top, triangle = place[head[far]], triangle + one
                 through, known = plus(back, load(rows, far, width)), load(rows, top, width)
                 note_where_less(origin, top, triangle, through, known)
                 store(rows, top, least(through, known))
 
 
-@kernel
-def _relax_from_above(first: Ints, head: Ints, rows: Ints, width: Width) -> Ints:
+@inner_kernel
+def _relax_from_above(
+    first: Ints, head: Ints, below: Below, place: Ints, rows: Ints, width: Width, by_pattern: Ints
+) -> None:
     """Lower each arc to the true distance between its ends, and so mark it (perfect customisation).
 
-    Gives the number of arcs that stay unmarked in just the lanes of each pattern of bits.
+    Counts the arcs that stay unmarked in just the lanes of each pattern of bits.
     """
-    one, lanes = np.uint64(1), np.uint64(len(width) // 2)
-    by_pattern = np.zeros(one << lanes, np.int64)
-    for node in range(len(first) - 2, -1, -1):
-        end = np.uint64(first[node + 1])
-        for near in range(np.uint64(first[node]), end):
-            direct, top = load(rows, near, width), np.uint64(first[head[near]])
-            best = direct
-            for far in range(np.uint64(near) + one, end):
-                while head[top] != head[far]:
-                    top += one
-                across, other = load(rows, top, width), load(rows, far, width)
+    (starts, links), one, lanes = below, np.uint64(1), np.uint64(len(width) // 2)
+    for middle in range(len(first) - 2, -1, -1):
+        for top in range(first[middle], first[middle + 1]):
+            place[head[top]], unmarked = top, even_bits(load(rows, top, width))
+            by_pattern[unmarked >> lanes] += 1
+            by_pattern[unmarked & (one << lanes) - one] += 1
+        for row in range(starts[middle], starts[middle + 1]):
+            near = np.uint64(links[row, 0])
+            direct = best = load(rows, near, width)
+            for far in range(near + one, np.uint64(links[row, 1])):
+                across, other = load(rows, place[head[far]], width), load(rows, far, width)
                 store(rows, far, least(other, odd_plus(direct, across)))
                 best = least(best, odd_plus(other, swapped(across)))
             store(rows, near, best)
-            by_pattern[even_bits(best) >> lanes] += 1
-            by_pattern[even_bits(best) & (one << lanes) - one] += 1
-    return by_pattern
 
 
 @kernel
 def _gather(
     first: Ints,
     head: Ints,
+    turn_of: Ints,
     rows: Ints,
     origin: Ints,
     shift: int,
@@ -194,6 +231,7 @@ def _gather(
             starts[lane, side] = sizes[lane]
         for link in range(np.uint64(first[node]), np.uint64(first[node + 1])):
             waiting = even_bits(load(rows, link, width)) >> is_down * lanes & (one << lanes) - one
+            turn = turn_of[np.uint64(link + link + is_down)]
             while waiting:
                 lane, waiting = lowest_bit(waiting), waiting & waiting - one
                 column, number = is_down * lanes + lane, sizes[lane]
@@ -206,6 +244,6 @@ def _gather(
                 down = rows[below + gap * is_down, lanes + lane]
                 up = rows[below + gap * (one - is_down), lane]
                 halves[arc, 0] = down if gap else np.uint32(IS_TURN)
-                halves[arc, 1] = up if gap else np.uint32(near)
+                halves[arc, 1] = up if gap else turn
     for lane in range(len(starts)):
         starts[lane, -1] = sizes[lane]
