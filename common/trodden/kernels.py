@@ -1,6 +1,7 @@
 """The decorators that compile a kernel with numba, and keep it on disk."""
 
 import hashlib
+import importlib
 import logging
 import re
 import sys
@@ -14,6 +15,7 @@ import numba
 import numpy as np
 from numba.core import caching, event
 from numba.extending import register_jitable
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 
@@ -53,6 +55,16 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
 
     class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
         _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyLocator)
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """numba would first import all that compiling needs, SciPy too, which takes 0.3 s.
+
+        Compiled code links only to numba's runtime, and to the seeds that `hashing` defines.
+        """
+        importlib.import_module("numba.cpython.hashing")
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):

@@ -1,7 +1,9 @@
 """`trodden route`"""
 
+import gc
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -72,11 +74,12 @@ def route(
     as_json: options.Json = False,
 ) -> None:
     """Find routes, as GeoJSON or GPX."""
-    from trodden.explanation import Explainer
-    from trodden.findings import Findings
-    from trodden.io.outputs import Kind, Output
-    from trodden.io.route_files import Found, as_geojson, as_gpx
-    from trodden.planner import Planner, check_alternatives
+    with _without_collecting():
+        from trodden.explanation import Explainer
+        from trodden.findings import Findings
+        from trodden.io.outputs import Kind, Output
+        from trodden.io.route_files import Found, as_geojson, as_gpx
+        from trodden.planner import Planner, check_alternatives
 
     if bool(pairs) == bool(origin or destination) or bool(origin) != bool(destination):
         raise InputError("Give either --from and --to, or --pairs.")
@@ -153,6 +156,17 @@ def route(
         say(f"Wrote {out}: {counts['routed']:,} of {counts['pairs']:,} pairs have a route.")
         if planner.mode == "transit":
             say(BY_FREQUENCY)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Imports make many lasting objects, and looking among them for garbage takes 0.1 s."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _in_words(comparison: Comparison, asked: int) -> str:

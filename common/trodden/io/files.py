@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from trodden.errors import InputError, describe_invalid, expect, writing
@@ -107,6 +106,8 @@ def new_folder(folder: Path, *, private: bool) -> Iterator[Path]:
 @contextmanager
 def only_process(folder: Path) -> Iterator[None]:
     """Refuse to go on if another process is running from the folder."""
+    from filelock import FileLock, Timeout  # Routing starts sooner without it.
+
     with writing(folder):
         try:
             lock = FileLock(folder / "run.lock", mode=0o600).acquire(timeout=0.2)
@@ -118,6 +119,8 @@ def only_process(folder: Path) -> Iterator[None]:
 
 def is_running_from(folder: Path) -> bool:
     """Whether a process is in `only_process`, which waits long enough for this look to end."""
+    from filelock import FileLock, Timeout
+
     with writing(folder):
         try:
             with FileLock(folder / "run.lock", mode=0o600, timeout=0):

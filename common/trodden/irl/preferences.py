@@ -7,15 +7,17 @@ weighed by their traffic, and against the road that traffic typically uses.
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from trodden.arrays import Bools, Floats, Ints
 from trodden.irl.costs import Costs, fastest_costs, starting_costs
 from trodden.irl.flows import Flows
 from trodden.roads.network import Passage, Roads
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # What a road that no route uses counts for, against one of average use.
 UNUSED_SHARE = 0.02
@@ -70,13 +72,13 @@ class Gauge:
         self.roads, self.flows, self.baseline = roads, flows, baseline or fastest_costs(roads)
         self.weight_m = roads.edges.length_m * _with_floor(flows.learned + flows.fastest)
         self._turn_weight = _with_floor(flows.turns)
-        self._has_turn: Any = csr_array(roads.turns.features > 0, dtype=np.float64)
+        self._has_turn = _sparse(roads.turns.features > 0)
 
     @cached_property
     def kinds(self) -> Groups:
         """One for each edge feature."""
         features = self.roads.profile.edge_features
-        members: Any = csr_array(self.roads.edges.features > 0, dtype=np.float64)
+        members = _sparse(self.roads.edges.features > 0)
         return Groups([*features], [each.label for each in features.values()], members)
 
     @cached_property
@@ -158,7 +160,13 @@ class Gauge:
         names, segment = self.roads.names, self.roads.edges.segment
         edge = np.flatnonzero(is_counted[segment])
         entries = np.ones(len(edge)), (edge, name[segment[edge]])
-        return Groups(names, names, csr_array(entries, shape=(len(segment), len(names))))
+        return Groups(names, names, _sparse(entries, (len(segment), len(names))))
+
+
+def _sparse(entries: Any, shape: tuple[int, int] | None = None) -> Any:
+    from scipy.sparse import csr_array  # Slow to load, and figures that were kept need none of it.
+
+    return csr_array(entries, shape=shape, dtype=np.float64)
 
 
 def _with_floor(flow: Ints) -> Floats:
