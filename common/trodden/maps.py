@@ -2,19 +2,16 @@
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-
-import platformdirs
 
 from trodden.arrays import Ints
 from trodden.errors import InputError, expect
 from trodden.io.archives import damaged, read_arrays, write_arrays
+from trodden.io.cache import cache_root, made_once
 from trodden.io.files import file_digest, source_digest
 from trodden.irl.costs import Costs
 from trodden.roads.boxes import Box
@@ -45,6 +42,8 @@ class Map:
     fetched_box: Box | None = None  # If it was opened from a file that `map fetch` wrote
     # Makes one router at a time, which is slower and needs an eighth of the memory meanwhile.
     is_frugal: bool = False
+    # Names the files and the code that `open_map` made it from. `replace` does not copy it.
+    source_key: str = field(default="", init=False, compare=False)
 
     def router(self, costs: Costs, regime: bytes | None = None) -> Router:
         """For one set of costs. Without a regime, whatever is open at some time is open."""
@@ -126,11 +125,13 @@ def open_map(
         return compile_map(source, profile, layers)
     if not (path := Path(source)).is_file():
         raise InputError(f"There is no map file {path}. Give an OpenStreetMap extract.")
-    name = f"{_cache_key(path, profile, layers)}.npz"
-    compiled = _cached(name, Map, lambda: compile_map(path, profile, layers))
+    key = _cache_key(path, profile, layers)
+    compiled = _cached(f"{key}.npz", Map, lambda: compile_map(path, profile, layers))
     from trodden.roads.osm.writer import fetched_box
 
-    return replace(compiled, fetched_box=fetched_box(path))
+    opened = replace(compiled, fetched_box=fetched_box(path))
+    object.__setattr__(opened, "source_key", key)
+    return opened
 
 
 class MapInParts:
@@ -157,22 +158,14 @@ class MapInParts:
 def _cached[Stored: (Map, WayIndex)](
     name: str, kind: type[Stored], make: Callable[[], Stored]
 ) -> Stored:
-    cached = cache_folder() / name
-    with suppress(InputError):
-        return kind.load(cached)
-    made = make()
-    # The cache only saves time, so a full or read-only disk does not stop the job.
     with suppress(OSError):
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
-            made.save(Path(folder) / name)
-            (Path(folder) / name).replace(cached)
-    return made
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    return made_once(cache_folder() / name, kind.load, make, kind.save)
 
 
 def cache_folder() -> Path:
     """Where compiled maps are kept. It holds nothing derived from tracks."""
-    return Path(os.environ.get("TRODDEN_CACHE") or platformdirs.user_cache_dir("trodden")) / "maps"
+    return cache_root() / "maps"
 
 
 def _cache_key(path: Path, profile: Profile, layers: Layers) -> str:

@@ -8,6 +8,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.lib import format as npy
 from numpy.typing import ArrayLike, NDArray
 
 from trodden.errors import InputError
+from trodden.io.checked_files import check_once
 
 # A smaller archive is read, and checked, whole.
 SMALLEST_MAPPED_BYTES = 2**27
@@ -44,19 +46,20 @@ def write_arrays(path: Path, arrays: Mapping[str, ArrayLike]) -> None:
 
 
 def read_arrays(
-    path: Path, *, read_only: bool = False, whole: bool = False
+    path: Path, *, read_only: bool = False, whole: bool | None = None
 ) -> dict[str, NDArray[Any]]:
-    """Any archive of plain arrays, mapped if it is large and is not to be read `whole`.
+    """Any archive of plain arrays, read `whole` or mapped. By default a large one is mapped.
 
     A change to an array never reaches the file. Mapped arrays that are `read_only` do not count
-    against a limit on memory, but a kernel would be compiled again for them. Mapped floats are not
-    checked: unlike indices, they cannot crash one.
+    against a limit on memory, but a kernel would be compiled again for them.
     """
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
-            access = mmap.ACCESS_READ if read_only else mmap.ACCESS_COPY
-            is_large = not whole and path.stat().st_size >= SMALLEST_MAPPED_BYTES
-            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=access)) if is_large else None
+            mapped = None
+            if is_large(path) if whole is None else not whole:
+                check_once(file.fileno(), partial(_check, archive))
+                access = mmap.ACCESS_READ if read_only else mmap.ACCESS_COPY
+                mapped = memoryview(mmap.mmap(file.fileno(), 0, access=access))
             return {
                 member.filename.removesuffix(".npy"): _array(archive, member, mapped)
                 for member in archive.infolist()
@@ -65,9 +68,19 @@ def read_arrays(
         raise damaged(path, error) from error
 
 
+def is_large(path: Path) -> bool:
+    """Whether an archive is mapped by default."""
+    return path.stat().st_size >= SMALLEST_MAPPED_BYTES
+
+
 def damaged(path: Path, error: Exception) -> InputError:
     """For an archive that does not hold what it should."""
     return InputError(f"{path} is missing or damaged ({error}). Restore it.")
+
+
+def _check(archive: zipfile.ZipFile) -> None:
+    if name := archive.testzip():
+        raise ValueError(f"{name} fails its checksum")
 
 
 def _array(
@@ -80,8 +93,6 @@ def _array(
             begin += sum(_HEADER.unpack_from(whole, member.header_offset))
             if not (begin + stream.tell()) % _ALIGNMENT and not is_transposed:
                 stored = whole[begin : begin + member.file_size]
-                if kind.kind != "f" and zlib.crc32(stored) != member.CRC:
-                    raise ValueError(f"{member.filename} fails its checksum")
                 return np.frombuffer(stored, kind, math.prod(shape), stream.tell()).reshape(shape)
         stream.seek(0)
         return npy.read_array(stream, allow_pickle=False)
