@@ -1,0 +1,32 @@
+"""The parts of a planner that take time in proportion to the map, by way of `Derived`."""
+
+from dataclasses import replace
+
+from trodden.io.derived import Arrays, Derived
+from trodden.irl.costs import Costs
+from trodden.maps import Map
+from trodden.roads.network import Roads
+from trodden.roads.restrictions import Level
+from trodden.routing.closures import roads_under
+from trodden.routing.metric import Metric
+from trodden.routing.router import Router
+
+
+def kept_router(derived: Derived, compiled: Map, costs: Costs, regime: bytes) -> Router:
+    """As `Map.router`. `derived` must be for this map and these costs."""
+    metric = derived.keep(("metric", regime), lambda: compiled.router(costs, regime).metric)
+    return Router(compiled.roads, compiled.hierarchy, costs, Metric(*metric))
+
+
+def kept_roads_under(derived: Derived, roads: Roads, regime: bytes) -> Roads:
+    """As `roads_under`."""
+    if Level.CLOSED not in regime:
+        return roads
+
+    def reach() -> Arrays:
+        edges = roads_under(roads, regime).edges
+        return [edges.can_leave, edges.can_arrive, edges.can_pass]
+
+    can_leave, can_arrive, can_pass = derived.keep(("reach", regime), reach)
+    edges = roads.edges._replace(can_leave=can_leave, can_arrive=can_arrive, can_pass=can_pass)
+    return replace(roads, edges=edges)
