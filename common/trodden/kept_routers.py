@@ -20,13 +20,13 @@ def kept_router(derived: Derived, compiled: Map, costs: Costs, regime: bytes) ->
 
 def kept_roads_under(derived: Derived, roads: Roads, regime: bytes) -> Roads:
     """As `roads_under`."""
-    if Level.CLOSED not in regime:
+    if not (Level.CLOSED in regime or len(roads.closed)):
         return roads
 
     def reach() -> Arrays:
-        edges = roads_under(roads, regime).edges
-        return [edges.can_leave, edges.can_arrive, edges.can_pass]
+        under = roads_under(roads, regime)
+        return [under.edges.can_leave, under.edges.can_arrive, under.edges.can_pass, under.closed]
 
-    can_leave, can_arrive, can_pass = derived.keep(("reach", regime), reach)
+    can_leave, can_arrive, can_pass, closed = derived.keep(("reach", regime), reach)
     edges = roads.edges._replace(can_leave=can_leave, can_arrive=can_arrive, can_pass=can_pass)
-    return replace(roads, edges=edges)
+    return replace(roads, edges=edges, closed=closed)

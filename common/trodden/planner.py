@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -16,15 +16,17 @@ from numpy.typing import ArrayLike
 
 from trodden.arrays import Floats, Ints
 from trodden.errors import InputError
+from trodden.io.derived import Derived
 from trodden.irl.contexts import Contexts
 from trodden.irl.costs import Costs, fastest_costs, starting_costs
 from trodden.irl.flows import Flows, flows_of
 from trodden.irl.preferences import Gauge
+from trodden.kept_routers import kept_roads_under, kept_router
 from trodden.maps import Map, MapSource, open_map
 from trodden.roads.layers import Layers
 from trodden.roads.snapping import FURTHEST_ROAD_M
 from trodden.roads.sphere import is_on_earth, to_space
-from trodden.routing.closures import Regimes, roads_under
+from trodden.routing.closures import Regimes
 from trodden.routing.ends import Ends, find_ends, find_matrix_ends
 from trodden.routing.legs import Leg, legs_of
 from trodden.routing.matrix import MatrixRouter, MatrixSearch
@@ -93,8 +95,10 @@ class Planner:
         contexts: Contexts = Contexts(),
         times: TravelTimes | None = None,
         flows: Flows | None = None,
+        derived: Derived = Derived(),
     ) -> None:
-        """With `times`, the map must be the one that has them."""
+        """With `times`, the map must be the one that has them. `derived` must be for just these."""
+        self.derived = derived
         self.durations, self._flows = times.durations if times else None, flows
         self._learned_times = times
         self.timezone = times.timezone if times else contexts.timezone
@@ -104,19 +108,24 @@ class Planner:
         self.costs = costs if isinstance(costs, list) else [costs]
         self.mode = compiled.roads.profile.mode
         self.regimes = Regimes(compiled.roads, self.timezone)
-        kept = self.routers_kept = (
-            len(self.costs) + 1 + _LINKS_KEPT // (len(compiled.hierarchy.link_head) + 1)
-        )
-        self.roads_under = lru_cache(kept)(partial(roads_under, compiled.roads))
-        self._router = lru_cache(kept)(
-            lambda context, regime: compiled.router(
-                self.times if context == FASTEST else self.costs[context], regime
-            )
-        )
-        self._matrix_router = lru_cache(2)(
-            lambda context, regime: MatrixRouter(
-                compiled.roads, self.router(context, regime), self.times
-            )
+        links = len(compiled.hierarchy.link_head)
+        kept = self.routers_kept = len(self.costs) + 1 + _LINKS_KEPT // (links + 1)
+        self.roads_under = lru_cache(kept)(partial(kept_roads_under, derived, compiled.roads))
+        # These do not refer to the planner, so its memory is freed as soon as it is replaced.
+        by_context = self.costs
+
+        @cache
+        def fastest() -> Costs:
+            return Costs(*derived.keep("fastest", partial(fastest_costs, compiled.roads)))
+
+        @lru_cache(kept)
+        def router(context: int, regime: bytes) -> Router:
+            own = fastest() if context == FASTEST else by_context[context]
+            return kept_router(derived.on(int(context)), compiled, own, regime)
+
+        self._fastest, self._router = fastest, router
+        self.matrix_router = lru_cache(2)(
+            lambda context, regime: MatrixRouter(compiled.roads, router(context, regime), fastest())
         )
 
     def router(self, context: int, regime: bytes | None = None) -> Router:
@@ -126,7 +135,7 @@ class Planner:
     @cached_property
     def times(self) -> Costs:
         """Of each edge and each turn, at no particular hour."""
-        return fastest_costs(self.map.roads)
+        return self._fastest()
 
     @property
     def fastest(self) -> Router:
@@ -232,7 +241,7 @@ class Planner:
             )
         context, regime = self.contexts.of(time, condition), self.regimes.at(self.time_s(time))
         ends = find_matrix_ends(self.roads_under(regime), sources, targets)
-        search, factor = MatrixSearch(self._matrix_router(context, regime), ends), self.factor(time)
+        search, factor = MatrixSearch(self.matrix_router(context, regime), ends), self.factor(time)
         found = Matrix(*np.empty((2, len(sources), len(targets))))
 
         def fill(part: slice) -> None:
