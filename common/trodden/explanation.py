@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trodden.arrays import Floats
+from trodden.cost_figures import CostFigures
 from trodden.irl.learned_model import Model
-from trodden.irl.preferences import Gauge, Preferences, feels
+from trodden.irl.preferences import Preferences, feels
 from trodden.irl.street_terms import way_keys
 from trodden.planner import FASTEST, Planner, Route, check_alternatives, points_of
 from trodden.routing.ends import find_ends
@@ -89,16 +90,13 @@ class Explainer:
         )
         self._planner, self._baseline = planner, baseline or fastest
 
-        @cache
-        def gauge(context: int) -> Gauge:
-            own = planner.gauge
-            return (
-                Gauge(roads, own.flows, baseline.router(context, None).costs) if baseline else own
-            )
+        figures = CostFigures(
+            planner, baseline and (lambda context: baseline.router(context, None).costs)
+        )
 
         @cache
         def preferences(context: int) -> Preferences:
-            roads, turns = gauge(context).describe(planner.costs[context])
+            roads, turns = figures.preferences(context)
 
             def holds(name: str, own: float, assumed: float) -> bool:
                 """An assumed figure is no reason for a route that a far other one chose."""
@@ -108,13 +106,8 @@ class Explainer:
             turns = [t for t in turns if holds(f"turn.{t.name}", t.cost_s, t.starting_cost_s)]
             return as_stated(Preferences(roads, turns), unclear)
 
-        @cache
-        def of_streets(context: int) -> Floats:
-            change = gauge(context).change(planner.costs[context])[0]
-            return np.exp(gauge(context).mean(gauge(context).streets, change))
-
-        self._preferences, self._of_streets = preferences, of_streets
-        self._street_terms = model.street_terms(way_keys(roads)) if model else None
+        self._preferences, self._of_streets = preferences, cache(figures.street_factors)
+        self._street_terms = model.street_terms if model else None
 
     def compare(
         self,
@@ -169,8 +162,9 @@ class Explainer:
             for name, label, factor, *_ in self._preferences(context).roads
             if f"edge.{name}" in self._baseline.features
         ]
-        if self._street_terms is not None:
-            name, term = roads.segments.name[roads.edges.segment[edge]], self._street_terms[edge]
+        if self._street_terms:
+            name = roads.segments.name[roads.edges.segment[edge]]
+            term = self._street_terms(way_keys(roads, edge))
             for number in np.unique(name[(name > 0) & (term != 0)]).tolist():
                 factor = float(self._of_streets(context)[number])
                 words = f"{roads.names[number]}, which feels {feels(factor)}"

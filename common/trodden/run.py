@@ -13,9 +13,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from trodden.config import Config
+from trodden.cost_figures import CostFigures
 from trodden.errors import InputError, expect
 from trodden.federated.task import ROAD_COSTS
-from trodden.io.archives import read_arrays, write_arrays
+from trodden.io.archives import is_large, read_arrays, write_arrays
+from trodden.io.derived import Arrays, Derived, drop_strays
 from trodden.io.files import as_path, read_stored
 from trodden.io.run_folder import (
     check_holds,
@@ -30,13 +32,17 @@ from trodden.irl.flows import Flows
 from trodden.irl.learned_model import Model
 from trodden.irl.preferences import Preferences
 from trodden.maps import Map, MapSource, open_map
-from trodden.planner import Planner
+from trodden.planner import FASTEST, Planner
 from trodden.privacy.report import PrivacyReport
 from trodden.roads.layers import Layers
+from trodden.roads.network import TurnTimes
 from trodden.travel_times.local_zone import zone_at
 
 if TYPE_CHECKING:
     from trodden.irl.torch_cost_model import Module
+
+# On a smaller map, what routing needs is worked out about as soon as it could be read.
+FEWEST_EDGES_KEPT = 10_000
 
 
 class _Stored(BaseModel):
@@ -102,6 +108,8 @@ class Run:
     folder: Path | None = field(default=None, compare=False)  # That it was opened from
     # The model after each round, before chance is left out and rounds are averaged. Not stored.
     history: Sequence[Model] = field(default=(), compare=False)
+    # `replace` does not copy it, so a run that was changed finds nothing that the stored one kept.
+    _derived: Derived = field(default=Derived(), init=False, compare=False)
 
     def __repr__(self) -> str:
         privacy = self.privacy
@@ -123,7 +131,17 @@ class Run:
     @cached_property
     def timed_map(self) -> Map:
         """`map` is at free flow, and this has the learned travel times."""
-        return self.model.timed(self.map)
+        if not (times := self.model.times):
+            return self.map
+
+        def timed() -> Arrays:
+            roads = times.on(self.map.roads)
+            return [roads.edges.time_s, *(roads.turn_times or ())]
+
+        time_s, *of_turns = self._derived.keep("times", timed)
+        edges = self.map.roads.edges._replace(time_s=time_s)
+        roads = replace(self.map.roads, edges=edges, turn_times=TurnTimes(*of_turns))
+        return replace(self.map, roads=roads)
 
     @cached_property
     def basis_map(self) -> Map:
@@ -133,12 +151,26 @@ class Run:
     @cached_property
     def planner(self) -> Planner:
         """Routes under the learned costs, on the run's own map."""
-        return self.planner_with(self.costs_by_context)
+        return self._planner(self.costs_by_context, self._derived)
 
     def planner_with(self, costs_by_context: list[Costs]) -> Planner:
-        """Routes under other costs, with the learned durations."""
+        """Routes under other costs, with the learned durations. Nothing of them is kept on disk."""
+        return self._planner(costs_by_context, Derived())
+
+    def _planner(self, costs: list[Costs], derived: Derived) -> Planner:
         model = self.model
-        return Planner(self.timed_map, costs_by_context, model.contexts, model.times, self.flows)
+        return Planner(self.timed_map, costs, model.contexts, model.times, self.flows, derived)
+
+    def prepare(self) -> None:
+        """Keep on disk now what the first explained route would, if the run keeps anything."""
+        if self._derived.folder:
+            planner = self.planner
+            planner.roads_under(planner.regimes.safe)
+            for context in (0, FASTEST):
+                planner.router(context)
+            figures = CostFigures(planner)
+            figures.preferences(0)
+            figures.street_factors(0)
 
     @property
     def timezone(self) -> str:
@@ -148,7 +180,7 @@ class Run:
     @cached_property
     def preferences(self) -> Preferences:
         """What was learned, in a person's terms."""
-        return self.planner.gauge.describe(self.costs)
+        return CostFigures(self.planner).preferences(0)
 
     def on(
         self,
@@ -162,10 +194,22 @@ class Run:
         if not layers.elevation and any(each.slope for each in profile.edge_features.values()):
             raise InputError("The run learned about hills. Give the new map's --elevation too.")
         compiled = open_map(source, profile, layers)
-        costs = self.model.costs_on(compiled, cost_model)
+        derived = Derived()
+        if compiled.source_key and cost_model is None and is_worth_keeping(compiled):
+            # One file can be ranked in two ways, with METIS and without it.
+            rank = hashlib.sha256(compiled.hierarchy.rank.data).hexdigest()
+            derived = self._derived.on(compiled.source_key, rank)
+        model = self.model
+        flat = derived.keep("costs", lambda: itertools.chain(*model.costs_on(compiled, cost_model)))
+        costs = list(map(Costs, flat[::2], flat[1::2], strict=True))
         ours, theirs = (each.roads.turns.to_edge for each in (self.map, compiled))
         flows = self.flows if np.array_equal(ours, theirs) else None
-        return replace(self, map=compiled, costs_by_context=costs, flows=flows)
+        moved = replace(self, model=model, map=compiled, costs_by_context=costs, flows=flows)
+        return moved._keeping(derived)
+
+    def _keeping(self, derived: Derived) -> Self:
+        object.__setattr__(self, "_derived", derived)
+        return self
 
     def planner_on(self, source: MapSource, layers: Layers = Layers()) -> Planner:
         """Routes under the learned weights, on another or a newer map with the same layers."""
@@ -181,7 +225,7 @@ class Run:
             write_json(draft / "model.json", self.model)
             self.map.save(draft / "map.npz")
             edge_s, turn_s = zip(*self.costs_by_context, strict=True)
-            np.savez(draft / "costs.npz", edge_s=edge_s, turn_s=turn_s)
+            write_arrays(draft / "costs.npz", {"edge_s": edge_s, "turn_s": turn_s})
             if self.flows:
                 write_arrays(draft / "flows.npz", self.flows._asdict())
             facts = {"rounds": self.rounds, "noise": self.noise, "chance": self.chance}
@@ -194,16 +238,21 @@ class Run:
         check_holds(folder := as_path(folder, "folder"), ROAD_COSTS)
         manifest, model = _read(folder, "run.json", _Manifest), _read(folder, "model.json", Model)
         compiled = Map.load(folder / "map.npz")
-        costs = _read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing))
-        flows = (
-            _read_flows(folder / "flows.npz", costs[0]) if "flows.npz" in manifest.digests else None
-        )
+        whole = not is_large(folder / "map.npz")
+        costs = _read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing), whole=whole)
+        flows = None
+        if "flows.npz" in manifest.digests:
+            flows = _read_flows(folder / "flows.npz", costs[0], whole=whole)
         privacy = read_guarantee(folder, manifest.config, manifest.digests)
         # A manifest of 0.1.0 has no digests.
         if not manifest.digests and not _agree(costs, model.costs_on(compiled)):
             raise foreign(folder / "costs.npz")
         facts = manifest.rounds, privacy, manifest.noise, manifest.chance
-        return cls(manifest.config, model, compiled, costs, *facts, flows, folder)
+        run = cls(manifest.config, model, compiled, costs, *facts, flows, folder)
+        drop_strays(folder, content := sorted(manifest.digests.items()))
+        if content and is_worth_keeping(compiled):
+            return run._keeping(Derived.of_run(folder, content, private=privacy.private))
+        return run
 
 
 def gain_of(rounds: list[Round]) -> Gain | None:
@@ -235,18 +284,25 @@ def _read[Part: BaseModel](folder: Path, name: str, kind: type[Part]) -> Part:
     return read_stored(folder / name, kind, cure)
 
 
-def _read_costs(path: Path, compiled: Map, contexts: int) -> list[Costs]:
-    archive = read_arrays(path)
+def is_worth_keeping(compiled: Map) -> bool:
+    """Whether a stored run on this map keeps what it derives."""
+    return len(compiled.hierarchy.rank) >= FEWEST_EDGES_KEPT
+
+
+def _read_costs(path: Path, compiled: Map, contexts: int, *, whole: bool) -> list[Costs]:
+    archive = read_arrays(path, whole=whole)
     costs = [archive.get(name, np.zeros(0)) for name in Costs._fields]
     roads = compiled.roads
     shapes = [(contexts, len(roads.edges.time_s)), (contexts, len(roads.turns.to_edge))]
-    if [cost.shape for cost in costs] != shapes or not all((cost >= 0).all() for cost in costs):
+    # Mapped costs are not read for this. Customising refuses bad ones too.
+    checked = costs if whole else []
+    if [cost.shape for cost in costs] != shapes or not all((cost >= 0).all() for cost in checked):
         raise InputError(f"{path} does not hold costs for the map beside it. Restore it.")
     return list(map(Costs, *costs, strict=True))
 
 
-def _read_flows(path: Path, costs: Costs) -> Flows:
-    archive = read_arrays(path)
+def _read_flows(path: Path, costs: Costs, *, whole: bool) -> Flows:
+    archive = read_arrays(path, whole=whole)
     flows = Flows(*(archive.get(name, np.zeros(0)) for name in Flows._fields))
     if [each.shape for each in flows] != [each.shape for each in (costs.edge_s, *costs)]:
         raise foreign(path)

@@ -11,7 +11,16 @@ from trodden.errors import InputError
 from trodden.irl.contexts import Contexts
 from trodden.irl.cost_model import LogLinearCostModel
 from trodden.irl.costs import Costs
-from trodden.irl.street_terms import DECIMALS, StreetTerms, WayTerms, from_ways, to_ways
+from trodden.irl.street_terms import (
+    DECIMALS,
+    StreetTerms,
+    TurnTerms,
+    WayTerms,
+    from_ways,
+    signed_ids,
+    to_ways,
+    turn_keys_of,
+)
 from trodden.maps import Map
 from trodden.roads.network import Roads
 from trodden.roads.profile import Profile
@@ -36,8 +45,7 @@ class Model(BaseModel):
     contexts: Contexts = Contexts()
     context_weights: dict[str, Weights] = {}
     streets: WayTerms = {}
-    # The way left, the way entered and the term. An id is negative against the way's direction.
-    turns: tuple[tuple[int, int, float], ...] = ()
+    turns: TurnTerms = ()
     # The `state_dict` of a user's own cost model, which takes the place of the edges' weights.
     module_state: dict[str, Any] = {}
     times: TravelTimes | None = None  # Without them, durations are at free flow
@@ -55,7 +63,7 @@ class Model(BaseModel):
 
     def with_terms(self, terms: StreetTerms, values: Floats) -> Self:
         """With these street terms, apart from those that round to nothing."""
-        signed = (terms.turn_keys // 2 * (1 - 2 * (terms.turn_keys % 2))).tolist()
+        signed = signed_ids(terms.turn_keys).tolist()
         by_turn = zip(signed, values[terms.of_ways :].round(DECIMALS).tolist(), strict=True)
         turns = tuple((*pair, value) for pair, value in by_turn if value)
         return self.model_copy(update={"streets": to_ways(terms, values), "turns": turns})
@@ -63,8 +71,7 @@ class Model(BaseModel):
     def _terms(self) -> tuple[StreetTerms, Floats]:
         """The reverse of `with_terms`: a term for each direction of each way, and for each turn."""
         terms, values = from_ways(self.streets)
-        signed = np.array([turn[:2] for turn in self.turns], np.int64).reshape(-1, 2)
-        terms = terms._replace(turn_keys=2 * np.abs(signed) + (signed < 0))
+        terms = terms._replace(turn_keys=turn_keys_of(self.turns))
         return terms, np.r_[values, [turn[2] for turn in self.turns]]
 
     def street_terms(self, keys: Ints) -> Floats:

@@ -17,6 +17,8 @@ STRETCH_M = 800.0
 DECIMALS = 4
 
 type WayTerms = dict[int, tuple[float, float]]  # By way: along it, and against it
+# The way left, the way entered and the term. An id is negative against the way's direction.
+type TurnTerms = tuple[tuple[int, int, float], ...]
 
 
 class StreetTerms(NamedTuple):
@@ -79,9 +81,13 @@ NO_STREETS = StreetTerms(
 
 def to_ways(terms: StreetTerms, values: Floats) -> WayTerms:
     """The sum of each way's terms, apart from those that round to nothing."""
+    return by_way_id(terms.way_key, terms.by_way(values).round(DECIMALS))
+
+
+def by_way_id(keys: Ints, values: Floats) -> WayTerms:
+    """The values of some `way_keys`, apart from zeros."""
     ways: WayTerms = {}
-    by_way = terms.by_way(values).round(DECIMALS).tolist()
-    for key, value in zip(terms.way_key.tolist(), by_way, strict=True):
+    for key, value in zip(keys.tolist(), values.tolist(), strict=True):
         if value:
             along, against = ways.get(key // 2, (0.0, 0.0))
             ways[key // 2] = (along, value) if key % 2 else (value, against)
@@ -95,6 +101,17 @@ def from_ways(ways: WayTerms) -> tuple[StreetTerms, Floats]:
     return terms, np.array([ways[way] for way in sorted(ways)]).ravel()
 
 
+def signed_ids(keys: Ints) -> Ints:
+    """`way_keys` as `TurnTerms` have them."""
+    return np.asarray(keys // 2 * (1 - 2 * (keys % 2)))
+
+
+def turn_keys_of(turns: TurnTerms) -> Ints:
+    """The reverse, shape (turns, 2)."""
+    signed = np.array([turn[:2] for turn in turns], np.int64).reshape(-1, 2)
+    return np.asarray(2 * np.abs(signed) + (signed < 0))
+
+
 def _places(keys: Ints, rising: Ints) -> Ints:
     """Where each key is among the rising ones, or their count where it is not."""
     place = np.searchsorted(rising, keys)
@@ -102,9 +119,10 @@ def _places(keys: Ints, rising: Ints) -> Ints:
     return place
 
 
-def way_keys(roads: Roads) -> Ints:
-    """For each edge, twice its way's id, plus 1 against the way's direction."""
-    return np.asarray(2 * roads.segments.way_id[roads.edges.segment] + ~roads.edges.forward)
+def way_keys(roads: Roads, edge: Ints | slice = slice(None)) -> Ints:
+    """For each edge or for some, twice its way's id, plus 1 against the way's direction."""
+    edges = roads.edges
+    return np.asarray(2 * roads.segments.way_id[edges.segment[edge]] + ~edges.forward[edge])
 
 
 def all_street_terms(roads: Roads) -> StreetTerms:

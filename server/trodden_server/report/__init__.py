@@ -4,7 +4,7 @@ from pathlib import Path
 
 from trodden.errors import DiskError
 from trodden.io.outputs import REPORT, Kind, Output
-from trodden.run import Run
+from trodden.run import Run, is_worth_keeping
 from trodden_server.report.page import report_page
 
 __all__ = ["report_page", "save_with_report", "write_report"]
@@ -17,7 +17,7 @@ def write_report(run: Run, folder: Path, out: Path, *, force: bool = False) -> N
 
 
 def save_with_report(run: Run, folder: str | Path) -> None:
-    """The run is safe on disk before its report is begun."""
+    """The run is safe on disk before its report is begun, and then made ready to route by."""
     run.save(folder)
     try:
         write_report(run, Path(folder), Path(folder) / REPORT)
@@ -25,3 +25,5 @@ def save_with_report(run: Run, folder: str | Path) -> None:
         raise DiskError(
             f"{error} The run itself is saved, and `trodden report` writes its report again."
         ) from error
+    if is_worth_keeping(run.map):
+        Run.open(folder).prepare()
