@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -27,10 +28,12 @@ from trodden.io.run_folder import (
     saving,
     write_json,
 )
+from trodden.irl.carry_over import carry_over, keys_with_terms
 from trodden.irl.costs import Costs
 from trodden.irl.flows import Flows
 from trodden.irl.learned_model import Model
 from trodden.irl.preferences import Preferences
+from trodden.irl.way_matching import Overlaps, match_ways
 from trodden.maps import Map, MapSource, open_map
 from trodden.planner import FASTEST, Planner
 from trodden.privacy.report import PrivacyReport
@@ -41,6 +44,7 @@ from trodden.travel_times.local_zone import zone_at
 if TYPE_CHECKING:
     from trodden.irl.torch_cost_model import Module
 
+_log = logging.getLogger(__name__)
 # On a smaller map, what routing needs is worked out about as soon as it could be read.
 FEWEST_EDGES_KEPT = 10_000
 
@@ -189,7 +193,10 @@ class Run:
         *,
         cost_model: Module | None = None,
     ) -> Self:
-        """The same run on another or a newer map with the same layers."""
+        """The same run on another or a newer map with the same layers.
+
+        Street terms go to the ways that now run where theirs did. It logs how many found none.
+        """
         profile = self.model.profile
         if not layers.elevation and any(each.slope for each in profile.edge_features.values()):
             raise InputError("The run learned about hills. Give the new map's --elevation too.")
@@ -199,10 +206,14 @@ class Run:
             # One file can be ranked in two ways, with METIS and without it.
             rank = hashlib.sha256(compiled.hierarchy.rank.data).hexdigest()
             derived = self._derived.on(compiled.source_key, rank)
-        model = self.model
+        maps, keys = (self.map.roads, compiled.roads), keys_with_terms(self.model)
+        overlaps = Overlaps(*derived.keep("overlaps", lambda: match_ways(*maps, keys)))
+        model, loss = carry_over(self.model, *maps, overlaps)
+        if loss.is_any:
+            _log.warning("%s", loss.in_words())
         flat = derived.keep("costs", lambda: itertools.chain(*model.costs_on(compiled, cost_model)))
         costs = list(map(Costs, flat[::2], flat[1::2], strict=True))
-        ours, theirs = (each.roads.turns.to_edge for each in (self.map, compiled))
+        ours, theirs = (each.turns.to_edge for each in maps)
         flows = self.flows if np.array_equal(ours, theirs) else None
         moved = replace(self, model=model, map=compiled, costs_by_context=costs, flows=flows)
         return moved._keeping(derived)
