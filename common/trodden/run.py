@@ -17,7 +17,7 @@ from trodden.config import Config
 from trodden.cost_figures import CostFigures
 from trodden.errors import InputError, expect
 from trodden.federated.task import ROAD_COSTS
-from trodden.io.archives import is_large, read_arrays, write_arrays
+from trodden.io.archives import is_large, write_arrays
 from trodden.io.derived import Arrays, Derived, drop_strays
 from trodden.io.files import as_path, read_stored
 from trodden.io.run_folder import (
@@ -33,6 +33,7 @@ from trodden.irl.costs import Costs
 from trodden.irl.flows import Flows
 from trodden.irl.learned_model import Model
 from trodden.irl.preferences import Preferences
+from trodden.irl.stored_costs import costs_agree, read_costs, read_flows
 from trodden.irl.way_matching import Overlaps, match_ways
 from trodden.maps import Map, MapSource, open_map
 from trodden.planner import FASTEST, Planner
@@ -250,13 +251,13 @@ class Run:
         manifest, model = _read(folder, "run.json", _Manifest), _read(folder, "model.json", Model)
         compiled = Map.load(folder / "map.npz")
         whole = not is_large(folder / "map.npz")
-        costs = _read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing), whole=whole)
+        costs = read_costs(folder / "costs.npz", compiled, len(model.contexts.mixing), whole=whole)
         flows = None
         if "flows.npz" in manifest.digests:
-            flows = _read_flows(folder / "flows.npz", costs[0], whole=whole)
+            flows = read_flows(folder / "flows.npz", costs[0], whole=whole)
         privacy = read_guarantee(folder, manifest.config, manifest.digests)
         # A manifest of 0.1.0 has no digests.
-        if not manifest.digests and not _agree(costs, model.costs_on(compiled)):
+        if not manifest.digests and not costs_agree(costs, model.costs_on(compiled)):
             raise foreign(folder / "costs.npz")
         facts = manifest.rounds, privacy, manifest.noise, manifest.chance
         run = cls(manifest.config, model, compiled, costs, *facts, flows, folder)
@@ -298,28 +299,3 @@ def _read[Part: BaseModel](folder: Path, name: str, kind: type[Part]) -> Part:
 def is_worth_keeping(compiled: Map) -> bool:
     """Whether a stored run on this map keeps what it derives."""
     return len(compiled.hierarchy.rank) >= FEWEST_EDGES_KEPT
-
-
-def _read_costs(path: Path, compiled: Map, contexts: int, *, whole: bool) -> list[Costs]:
-    archive = read_arrays(path, whole=whole)
-    costs = [archive.get(name, np.zeros(0)) for name in Costs._fields]
-    roads = compiled.roads
-    shapes = [(contexts, len(roads.edges.time_s)), (contexts, len(roads.turns.to_edge))]
-    # Mapped costs are not read for this. Customising refuses bad ones too.
-    checked = costs if whole else []
-    if [cost.shape for cost in costs] != shapes or not all((cost >= 0).all() for cost in checked):
-        raise InputError(f"{path} does not hold costs for the map beside it. Restore it.")
-    return list(map(Costs, *costs, strict=True))
-
-
-def _read_flows(path: Path, costs: Costs, *, whole: bool) -> Flows:
-    archive = read_arrays(path, whole=whole)
-    flows = Flows(*(archive.get(name, np.zeros(0)) for name in Flows._fields))
-    if [each.shape for each in flows] != [each.shape for each in (costs.edge_s, *costs)]:
-        raise foreign(path)
-    return flows
-
-
-def _agree(stored: list[Costs], made: list[Costs]) -> bool:
-    pairs = zip(itertools.chain(*stored), itertools.chain(*made), strict=True)
-    return all(np.allclose(*pair, rtol=1e-4) for pair in pairs)

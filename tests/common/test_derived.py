@@ -159,6 +159,16 @@ def test_a_run_that_is_not_private_keeps_all_in_its_own_folder(run, cache, tmp_p
     assert not [*copy.glob("derived*"), *folder.glob("derived*")]
 
 
+def test_nothing_is_kept_from_a_run_that_was_written_over_while_open(run, cache, monkeypatch):
+    monkeypatch.setattr(archives, "SMALLEST_MAPPED_BYTES", 1)
+    run.save("run")
+    run_on(run.map, {}, contexts=run.model.contexts).save("other")
+    opened = Run.open("run")
+    shutil.copyfile("other/costs.npz", "run/costs.npz")
+    assert opened.planner.route(*ENDS).cost_s != run.planner.route(*ENDS).cost_s
+    assert not kept(cache)
+
+
 def test_a_cache_that_cannot_be_written_stops_nothing(run, cache):
     run.save("run")
     opened = Run.open("run")

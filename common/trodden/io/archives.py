@@ -59,7 +59,7 @@ def read_arrays(
             if is_large(path) if whole is None else not whole:
                 check_once(file.fileno(), partial(_check, archive))
                 access = mmap.ACCESS_READ if read_only else mmap.ACCESS_COPY
-                mapped = memoryview(mmap.mmap(file.fileno(), 0, access=access))
+                mapped = memoryview(mmap.mmap(file.fileno(), 0, access=access, trackfd=False))
             return {
                 member.filename.removesuffix(".npy"): _array(archive, member, mapped)
                 for member in archive.infolist()

@@ -20,14 +20,19 @@ TRUSTED_S = 7 * 86_400
 _TICK_S, _COARSE_TICK_S = 0.02, 2.0
 
 
+def state_of(facts: os.stat_result) -> str:
+    """A name for a file as it now is."""
+    known_by = facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+    return hashlib.sha256(ascii(known_by).encode()).hexdigest()
+
+
 def check_once(descriptor: int, check: Callable[[], None]) -> None:
     """Call `check`, which raises for a damaged file, unless the open file has lately passed it."""
     facts = os.fstat(descriptor)
-    if facts.st_size < SMALLEST_REMEMBERED_BYTES or os.name != "posix":
+    if facts.st_size < SMALLEST_REMEMBERED_BYTES:
         check()
         return
-    known_by = facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
-    note = cache_root() / "checked" / hashlib.sha256(ascii(known_by).encode()).hexdigest()
+    note = cache_root() / "checked" / state_of(facts)
     with suppress(OSError):
         if time.time() - note.stat().st_mtime < TRUSTED_S:
             return

@@ -7,7 +7,7 @@ stale one is never asked for. One that is damaged or misplaced is made again.
 import hashlib
 import shutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from trodden.io.archives import damaged, read_arrays, write_arrays
 from trodden.io.cache import cache_root, made_once, prune
+from trodden.io.checked_files import state_of
 from trodden.io.files import source_digest
 
 MOST_BYTES = 8 * 10**9  # In one folder
@@ -29,6 +30,7 @@ class Derived:
 
     folder: Path | None = None
     key: str = ""
+    mapped_from: tuple[tuple[Path, str], ...] = ()  # The run's archives, and their states at first
 
     @classmethod
     def of_run(cls, run: Path, content: object, *, private: bool) -> Derived:
@@ -42,13 +44,14 @@ class Derived:
         try:
             folder.mkdir(0o700, parents=private, exist_ok=True)
             is_closed = folder.stat().st_mode & 0o077 == 0
+            files = tuple((file, state_of(file.stat())) for file in run.resolve().glob("*.npz"))
         except OSError:
             return cls()
-        return cls(folder, _digest(content, _code())) if is_closed or private else cls()
+        return cls(folder, _digest(content, _code()), files) if is_closed or private else cls()
 
     def on(self, *facts: object) -> Derived:
         """For the same run under other facts, such as another map."""
-        return Derived(self.folder, _digest(self.key, facts))
+        return replace(self, key=_digest(self.key, facts))
 
     def keep(self, name: object, make: Callable[[], Iterable[NDArray[Any]]]) -> Arrays:
         """What `make` gives, which must follow from the key and the `name` alone."""
@@ -66,6 +69,8 @@ class Derived:
             return [*archive.values()]
 
         def save(arrays: Arrays, path: Path) -> None:
+            if any(state_of(file.stat()) != state for file, state in self.mapped_from):
+                raise OSError("Writing over the run may have changed what these were made from.")
             prune(folder, MOST_BYTES - sum(array.nbytes for array in arrays))
             write_arrays(path, dict(zip(names(len(arrays)), arrays, strict=True)))
 

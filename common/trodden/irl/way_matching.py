@@ -60,7 +60,7 @@ class _Side:
     def kinds(self, edge: Ints) -> Ints:
         """Shape (edges, 2): the name and the class."""
         segments, segment = self.roads.segments, self.roads.edges.segment[edge]
-        return self._number[np.stack([segments.name[segment], segments.road_class[segment]], 1)]
+        return np.asarray(self._number[np.c_[segments.name[segment], segments.road_class[segment]]])
 
     def pieces(self, keys: Ints) -> tuple[Ints, Floats, Floats]:
         """The straight pieces of some ways: each one's edge, where it begins, and where it ends."""
