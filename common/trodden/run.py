@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from trodden.config import Config
 from trodden.cost_figures import CostFigures
@@ -28,13 +28,12 @@ from trodden.io.run_folder import (
     saving,
     write_json,
 )
-from trodden.irl.carry_over import carry_over, keys_with_terms
+from trodden.irl.carry_over import Loss, carry_over
 from trodden.irl.costs import Costs
 from trodden.irl.flows import Flows
 from trodden.irl.learned_model import Model
 from trodden.irl.preferences import Preferences
 from trodden.irl.stored_costs import costs_agree, read_costs, read_flows
-from trodden.irl.way_matching import Overlaps, match_ways
 from trodden.maps import Map, MapSource, open_map
 from trodden.planner import FASTEST, Planner
 from trodden.privacy.report import PrivacyReport
@@ -48,6 +47,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 # On a smaller map, what routing needs is worked out about as soon as it could be read.
 FEWEST_EDGES_KEPT = 10_000
+_CARRIED = TypeAdapter(tuple[Model, Loss], config=ConfigDict(defer_build=True))
 
 
 class _Stored(BaseModel):
@@ -207,9 +207,11 @@ class Run:
             # One file can be ranked in two ways, with METIS and without it.
             rank = hashlib.sha256(compiled.hierarchy.rank.data).hexdigest()
             derived = self._derived.on(compiled.source_key, rank)
-        maps, keys = (self.map.roads, compiled.roads), keys_with_terms(self.model)
-        overlaps = Overlaps(*derived.keep("overlaps", lambda: match_ways(*maps, keys)))
-        model, loss = carry_over(self.model, *maps, overlaps)
+        maps = self.map.roads, compiled.roads
+        (text,) = derived.keep(
+            "carried", lambda: [np.array(_CARRIED.dump_json(carry_over(self.model, *maps)))]
+        )
+        model, loss = _CARRIED.validate_json(text.item())
         if loss.is_any:
             _log.warning("%s", loss.in_words())
         flat = derived.keep("costs", lambda: itertools.chain(*model.costs_on(compiled, cost_model)))

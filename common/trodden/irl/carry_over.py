@@ -19,7 +19,7 @@ from trodden.irl.street_terms import (
     signed_ids,
     turn_keys_of,
 )
-from trodden.irl.way_matching import REACH_M, Overlaps, way_lengths_m
+from trodden.irl.way_matching import REACH_M, Overlaps, match_ways, way_lengths_m
 from trodden.roads.network import Roads
 
 
@@ -45,19 +45,15 @@ class Loss(NamedTuple):
         )
 
 
-def keys_with_terms(model: Model) -> Ints:
-    """The `way_keys` that have a term, or that a turn with one leaves or enters."""
-    return np.union1d(_street_keys(model), turn_keys_of(model.turns))
-
-
-def carry_over(model: Model, old: Roads, new: Roads, overlaps: Overlaps) -> tuple[Model, Loss]:
-    """`overlaps` are those of `keys_with_terms`. Terms that have no place are left out."""
+def carry_over(model: Model, old: Roads, new: Roads) -> tuple[Model, Loss]:
+    """The model of the old map for the new one. Terms that have no place there are left out."""
+    keys = _street_keys(model)
+    overlaps = match_ways(old, new, np.union1d(keys, turn_keys_of(model.turns)))
     turns, lost_turns = _carried_turns(model.turns, new, overlaps)
     times = model.times and model.times.model_copy(
         update={"streets": _carried(model.times.streets, overlaps)}
     )
     moved = {"streets": _carried(model.streets, overlaps), "turns": turns, "times": times}
-    keys = _street_keys(model)
     length_m, has_term = way_lengths_m(old, keys), np.isin(overlaps.old, keys)
     found_m = np.bincount(
         keys.searchsorted(overlaps.old[has_term]), overlaps.length_m[has_term], len(keys)
