@@ -75,6 +75,7 @@ BENCHMARKS = {
             for figure in ("peak_gb", "gap_closed")
         ),
     ],
+    "large_route": ["large_route_seconds"],
     "device_on_a_region": [
         "region_device_agreement",
         *(
@@ -88,6 +89,7 @@ BENCHMARKS = {
     "quality_by_people": [],
     "parts_of_the_method": [],
     "noise_margins": [],
+    "carried_terms": [],
     "goal_accuracy_halfway": [
         "mode_accuracy",
         "mistakes_flagged",

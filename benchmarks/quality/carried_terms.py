@@ -48,19 +48,19 @@ def measure(run, folder):
     found, words = {}, []
     for name, edits in EDITS.items():
         origin = edit_map(CITY / "roads.osm.pbf", edited := folder / f"{name}.osm.pbf", edits)
-        roads = open_map(edited).roads
+        roads = open_map(edited, run.model.profile).roads
         true, began_s = np.array(true_terms(run.model, origin, roads)), time.process_time()
         model = run.on(edited).model
         cpu_s, (found[name], false) = time.process_time() - began_s, shares(model, roads, true)
         words.append(
             f"{name} {found[name]:.1%} ({shares(run.model, roads, true)[0]:.1%} by id alone, "
-            f"{false:.2%} false, {len(model.turns)} turns, {cpu_s:.1f} s)"
+            f"{false:.2%} false, {cpu_s:.1f} s of CPU)"
         )
     record(
         "carried_terms",
         found["all"],
-        f"Of the remaining length with a street term, in a San Francisco run at epsilon 1 with "
-        f"{len(run.model.turns)} terms of turns, the share whose term is within {CLOSE:.0%} after "
+        f"Of the remaining length with a street term, in a San Francisco run at epsilon 1, "
+        f"the share whose term is within {CLOSE:.0%} after "
         f"the map is edited: {'; '.join(words)}.",
     )
 
