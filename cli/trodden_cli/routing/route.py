@@ -160,12 +160,11 @@ def route(
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Imports make many lasting objects, and looking among them for garbage takes 0.1 s."""
+    """Imports make many lasting objects, which are slow to search for garbage again and again."""
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
         gc.enable()
 
 
