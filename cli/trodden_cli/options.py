@@ -129,9 +129,9 @@ def parse_place(option: str, text: str) -> tuple[float, float]:
     return lat, lon
 
 
-def parse_time(text: str | None, timezone: str | None) -> datetime | None:
+def parse_time(text: str | None, *, matters: bool) -> datetime | None:
     """ISO 8601, with or without a zone."""
-    if text and not timezone:
+    if text and not matters:
         notify("These routes do not depend on the time, since no travel times were learned.")
     try:
         return datetime.fromisoformat(text.strip()) if text else None

@@ -14,8 +14,8 @@ from typing import Any, cast
 import numba
 import numpy as np
 from numba.core import caching, event
-from numba.extending import register_jitable
 from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 

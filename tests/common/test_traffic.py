@@ -1,6 +1,8 @@
 """Closures, live speeds and excluded classes, and the files that give them."""
 
+import gc
 import json
+import weakref
 from datetime import UTC, datetime
 
 import networkx as nx
@@ -190,3 +192,15 @@ def test_a_wrong_file_is_refused_with_its_cause(tmp_path, text, complaint):
     (path := tmp_path / "traffic.csv").write_text(text)
     with pytest.raises(InputError, match=complaint):
         read_incidents(path, "UTC")
+
+
+def test_a_planner_that_is_replaced_is_freed_without_a_collection(under):
+    planner = under("way_id,speed\n2,\n3,20\n")
+    planner.matrix([WEST, EAST])
+    router = weakref.ref(planner.router(0))
+    gc.disable()
+    try:
+        del planner
+        assert router() is None
+    finally:
+        gc.enable()

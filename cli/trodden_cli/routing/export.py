@@ -37,7 +37,7 @@ def export(
     from trodden_server import exports
 
     opened = options.open_run(run, map_file, options.layers(elevation, gtfs, way_columns))
-    when = options.parse_time(time, opened.planner.timezone)
+    when = options.parse_time(time, matters=bool(opened.planner.timezone))
     is_osm = map_file and map_file.suffix.lower() != ".graphml"
     osm = map_file if is_osm and engine in exports.COPY_THE_MAP else None
     result = exports.export(

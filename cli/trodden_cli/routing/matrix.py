@@ -41,7 +41,7 @@ def matrix(
     opened = options.open_run(run, map_file, layers)
     inputs = [map_file, points, destinations, traffic, *layers.elevation, *layers.gtfs, way_columns]
     output = out and Output(out, Kind.MATRIX, force, not opened.privacy.private, inputs, run)
-    when = options.parse_time(time, opened.timezone if traffic else opened.planner.timezone)
+    when = options.parse_time(time, matters=bool(opened.planner.timezone or traffic))
     planner = options.restricted(opened.planner, traffic, exclude, when)
     found = planner.matrix(origins.lat_lon, targets.lat_lon, time=when, condition=condition)
     with output.open() if output else nullcontext(sys.stdout.buffer) as file:

@@ -2,10 +2,9 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,6 +49,8 @@ def route(
     ] = None,
     time: options.Time = None,
     condition: options.Condition = None,
+    traffic: options.TrafficFile = None,
+    exclude: options.Exclude = None,
     personal: Annotated[
         bool, typer.Option("--personal", help="Use your own tastes, from `trodden ask`.")
     ] = False,
@@ -102,9 +103,9 @@ def route(
     else:
         raise InputError("Give a RUN folder, or --map to route by the starting profile.")
 
-    explainer = Findings(opened).explainer if opened else partial(Explainer, planner)
+    explainer: Callable[[Planner], Explainer] = Findings(opened).explainer if opened else Explainer
     is_secret = personal or bool(opened and not opened.privacy.private)
-    inputs = [map_file, pairs, *layers.elevation, *layers.gtfs, way_columns]
+    inputs = [map_file, pairs, traffic, *layers.elevation, *layers.gtfs, way_columns]
     own_run = None if personal else run
     output = out and Output(out, Kind.ROUTES, force, is_secret, inputs, own_run)
     if opened and personal:
@@ -112,21 +113,29 @@ def route(
 
         tastes = Tastes(opened, home, create=False)
         planner = tastes.planner(situation.value if situation else "usual")
-        explainer, notes = partial(tastes.explainer, planner), {"privacy": PERSONAL}
+        notes = {"privacy": PERSONAL}
+
+        def explainer(own: Planner) -> Explainer:
+            return tastes.explainer(own, options.restricted(opened.planner, traffic, exclude, when))
+
     if planner.mode == "transit":
         notes["note"] = BY_FREQUENCY
-    when = options.parse_time(time, planner.timezone)
+    when = options.parse_time(time, matters=bool(planner.timezone or traffic))
+    planner = options.restricted(planner, traffic, exclude, when)
     context, comparison = planner.contexts.of(when, condition), None
     check_alternatives(alternatives)
     if pairs:
         from trodden.io.route_pairs import read_pairs
 
-        found = read_pairs(pairs, planner, when, condition).routes(planner, alternatives)
+        table = read_pairs(pairs, planner, when, condition)
+        if traffic and table.has_own_times:
+            raise InputError(f"--traffic is for one time, but {pairs} has its own. Give --time.")
+        found = table.routes(planner, alternatives)
     else:
         start = options.parse_place("--from", origin or "")
         stop = options.parse_place("--to", destination or "")
         if explain:
-            comparison = explainer().compare(start, stop, context, alternatives, when)
+            comparison = explainer(planner).compare(start, stop, context, alternatives, when)
             routes = [comparison.route, *comparison.alternatives]
         else:
             (routes,) = planner.with_alternatives(

@@ -34,6 +34,7 @@ class Pairs(NamedTuple):
     destinations: Floats
     context: Ints
     time_s: Floats
+    has_own_times: bool
 
     def routes(self, planner: Planner, alternatives: int) -> Found:
         """They are found some at a time, so that memory does not grow with their shapes."""
@@ -65,8 +66,9 @@ def read_pairs(
         time_s = read_times(table, "time", planner.timezone)
     conditions = condition_numbers(table, contexts) if "condition" in table else np.zeros(1, int)
     context = contexts.number(time_s, conditions, contexts.of(time, condition))
+    has_own_times = not np.isnan(time_s).all()
     time_s = np.where(np.isnan(time_s), planner.time_s(time), time_s)
-    return Pairs(ids, places[:, :2], places[:, 2:], context, time_s)
+    return Pairs(ids, places[:, :2], places[:, 2:], context, time_s, has_own_times)
 
 
 def read_places(table: Table, columns: Sequence[str]) -> Floats:

@@ -79,14 +79,23 @@ class RouteService:
 
     @contextmanager
     def _stopped_by_signals(self) -> Iterator[None]:
+        """A signal has its usual effect once the block is over."""
         is_main = threading.current_thread() is threading.main_thread()
         signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-        before = {each: signal.signal(each, lambda *_: self.stop()) for each in signals}
+        caught: list[int] = []
+
+        def stop(number: int, _: object) -> None:
+            caught.append(number)
+            self.stop()
+
+        before = {each: signal.signal(each, stop) for each in signals}
         try:
             yield
         finally:
             for each, handler in before.items():
                 signal.signal(each, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
     def _supervise(self) -> None:
         """Workers are forked, so they share the map. This process follows the files too, to report
@@ -118,8 +127,9 @@ class RouteService:
     def _work(self, number: int, parent: int) -> None:
         logging.disable(logging.WARNING)
         self._metrics.become(number)
-        with self._stopped_by_signals():
-            self._serve(parent)
+        for each in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(each, lambda *_: self.stop())
+        self._serve(parent)
 
     def _serve(self, parent: int | None = None) -> None:
         self._current.follow(stopped := threading.Event())

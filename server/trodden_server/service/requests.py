@@ -58,13 +58,14 @@ class Customised:
 
     def __init__(self, run: Run, planner: Planner, situation: Situation) -> None:
         self._run, self.planner, self.context = run, planner, situation.context
+        self._regime = situation.regime
         self.roads = planner.roads_under(situation.regime)
         self.router = planner.router(situation.context, situation.regime)
         self.direct = DirectRoutes(self.roads, self.router, planner.times)
 
     @cached_property
     def matrix_router(self) -> MatrixRouter:
-        return MatrixRouter(self.roads, self.router, self.planner.times)
+        return self.planner.matrix_router(self.context, self._regime)
 
     @cached_property
     def streets(self) -> Bools:

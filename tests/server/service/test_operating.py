@@ -73,7 +73,7 @@ def test_workers_follow_the_files_lose_no_request_and_stop_cleanly(town, town_fi
             service.process.terminate()
             body = (begun + client.makefile("rb").read()).partition(b"\r\n\r\n")[2]
         assert np.shape(json.loads(body)["durations"]) == (1500, 1500)
-        assert service.process.wait(60) == 0
+        assert service.process.wait(60) == 130
         assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
     assert "-29.9" not in service.log.read_text()
 

@@ -112,8 +112,8 @@ class Tastes:
         costs = [personal.under(change, context) for context in range(len(run.costs_by_context))]
         return run.planner_with(costs)
 
-    def explainer(self, planner: Planner) -> Explainer:
+    def explainer(self, planner: Planner, population: Planner | None = None) -> Explainer:
         """Says why the routes of a personal `planner` differ from the population's."""
-        words, router = "most people's route", self.run.planner.router
+        words, router = "most people's route", (population or self.run.planner).router
         baseline = Baseline("population", words, router, self.traits.names, " to you")
         return Explainer(planner, baseline=baseline)
