@@ -1,5 +1,6 @@
 """A matrix has, cell for cell, the figures of the routes."""
 
+import json
 from datetime import UTC, datetime
 
 import networkx as nx
@@ -9,6 +10,7 @@ import pytest
 from support.chosen_runs import run_on, timed_run_on
 from support.small_maps import STREET, build, grid, lat_lon
 from trodden.errors import InputError
+from trodden.io.matrix_files import json_rows
 from trodden.irl.costs import Costs, starting_costs
 from trodden.maps import open_map
 from trodden.planner import Planner
@@ -93,3 +95,12 @@ def test_an_empty_matrix_has_its_shape_and_an_immense_one_is_refused(town):
     assert planner.matrix(places, []).duration_s.shape == (9, 0)
     with pytest.raises(InputError, match="100,000,000 cells"):
         planner.matrix(np.zeros((10_001, 2)))
+
+
+def test_tenths_are_written_as_json_reads_them():
+    rng = np.random.default_rng(0)
+    tenths = np.floor(10 ** rng.uniform(-1, 15, (40, 30)))
+    tenths[0, :8] = 0, 9, 10, 99, 100, 999, 1000, np.nan
+    for part in (tenths, tenths[:1, :1], tenths[:2, 7:8]):
+        read = np.array(json.loads(b"[%b]" % json_rows(part.copy())), float)
+        np.testing.assert_array_equal(read, part / 10)

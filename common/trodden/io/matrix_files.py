@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import orjson
+from pydantic_core import to_json
 
-from trodden.arrays import Floats
+from trodden.arrays import Floats, Ints
 from trodden.errors import InputError
+from trodden.kernels import kernel
 from trodden.planner import Matrix
 from trodden.roads.network import ATTRIBUTION
 
 _CELLS_AT_ONCE = 500_000
+_NULL = tuple(b"null")
 
 
 class Points(NamedTuple):
@@ -36,12 +38,43 @@ def in_tenths(values: Floats) -> Floats:
     return np.floor(10 * values + 0.5)
 
 
-def json_member(name: str, parts: Iterable[Any]) -> Iterator[bytes]:
-    """A further member of an object: an array, from some of its rows at a time. NaN is null."""
+def json_member(name: str, parts: Iterable[bytes]) -> Iterator[bytes]:
+    """A further member of an object: an array, from some of its items at a time."""
     yield f',"{name}":['.encode()
-    for number, rows in enumerate(parts):
-        yield b"," * bool(number) + orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+    for number, items in enumerate(parts):
+        yield b"," + items if number else items
     yield b"]"
+
+
+def json_rows(tenths: Floats) -> bytes:
+    """Rows of whole tenths as JSON arrays between commas. NaN becomes null."""
+    return _json_rows(tenths).tobytes()
+
+
+@kernel
+def _json_rows(tenths: Floats) -> Ints:
+    """A general writer of floats would take longer than finding them did."""
+    text, at = np.empty(22 * tenths.size + 3 * len(tenths), np.uint8), np.uint64(0)
+    one, ten, zero = np.uint64(1), np.uint64(10), np.uint64(ord("0"))
+    for row in range(len(tenths)):
+        text[at], at = ord("["), at + one
+        for value in tenths[row]:
+            if np.isnan(value):
+                for letter in _NULL:
+                    text[at], at = letter, at + one
+            else:
+                whole, tenth = divmod(np.uint64(min(max(value, 0), 1e18)), ten)
+                power, at = ten, at + one
+                while power <= whole:
+                    power, at = power * ten, at + one
+                text[at], text[at + one], digit = ord("."), zero + tenth, at - one
+                text[digit], whole, at = zero + whole % ten, whole // ten, at + one + one
+                while whole:
+                    digit -= one
+                    text[digit], whole = zero + whole % ten, whole // ten
+            text[at], at = ord(","), at + one
+        text[at - one], text[at], at = ord("]"), ord(","), at + one
+    return text[: at - one]
 
 
 def write_json(
@@ -49,10 +82,10 @@ def write_json(
 ) -> None:
     """With the arrays by OSRM's names."""
     head = {"type": "Matrix", "attribution": ATTRIBUTION, **notes}
-    file.write(orjson.dumps(head | {"sources": origins.ids, "destinations": destinations.ids})[:-1])
+    file.write(to_json(head | {"sources": origins.ids, "destinations": destinations.ids})[:-1])
     for name, values in zip(("durations", "distances"), matrix, strict=True):
         file.writelines(
-            json_member(name, (in_tenths(values[rows]) / 10 for rows in _parts(matrix)))
+            json_member(name, (json_rows(in_tenths(values[rows])) for rows in _parts(matrix)))
         )
     file.write(b"}\n")
 

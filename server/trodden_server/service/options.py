@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 from urllib.parse import parse_qsl
 
-import orjson
+from pydantic_core import from_json
 
 MOST_OPTIONS = 100
 ANNOTATIONS = "distance", "duration", "weight", "speed", "nodes", "datasources"
@@ -91,8 +91,8 @@ def options_in_address(query_string: bytes) -> dict[str, str]:
 def options_in_body(body: bytes) -> dict[str, str]:
     """As an address would spell them, with `coordinates` among them."""
     try:
-        given = orjson.loads(body)
-    except orjson.JSONDecodeError:
+        given = from_json(body)
+    except ValueError:
         given = None
     if not isinstance(given, dict) or "coordinates" not in given:
         raise RefusalError("InvalidQuery", "The body must be a JSON object with coordinates.")

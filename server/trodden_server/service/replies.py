@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from urllib.parse import unquote
 
-import orjson
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic_core import to_json
 
 from trodden.errors import InputError
 from trodden.io.serving import UNCACHED, Sites
@@ -134,7 +134,7 @@ class Replies:
     def _health(self, requests: Requests) -> Reply:
         stale = [watch.name for watch in self._current.watches if watch.is_stale]
         facts = {"run": requests.digest, "private": requests.run.privacy.private, "stale": stale}
-        return Reply(200, _JSON, orjson.dumps({"code": "Ok", **facts}))
+        return Reply(200, _JSON, to_json({"code": "Ok", **facts}))
 
     def _measured(self, requests: Requests) -> Reply:
         gauges: list[tuple[str, str, float]] = []
@@ -166,8 +166,8 @@ def _next(pieces: Iterator[bytes]) -> bytes | None:
 
 
 def _answer(requests: Requests, query: Query, own: Customised | None) -> Reply:
-    return Reply(200, _JSON, orjson.dumps(requests.answer(query, own)))
+    return Reply(200, _JSON, to_json(requests.answer(query, own)))
 
 
 def _refusal(status: int, code: str, message: str) -> Reply:
-    return Reply(status, _JSON, orjson.dumps({"code": code, "message": message}))
+    return Reply(status, _JSON, to_json({"code": code, "message": message}))

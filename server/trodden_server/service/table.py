@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import orjson
+from pydantic_core import to_json
 
 from trodden.arrays import Floats
-from trodden.io.matrix_files import in_tenths, json_member
+from trodden.io.matrix_files import in_tenths, json_member, json_rows
 from trodden.planner import Planner
 from trodden.roads.sphere import EARTH_RADIUS_M, lengths
 from trodden.roads.sphere_kernels import from_lon_lat
@@ -44,7 +44,7 @@ class Table:
         head: dict[str, Any] = {"code": "Ok"}
         if not options.skip_waypoints:
             head |= zip(("sources", "destinations"), self._waypoints, strict=True)
-        yield orjson.dumps(head)[:-1]
+        yield to_json(head)[:-1]
         # What must wait for the durations to be sent is kept small.
         distances: list[Floats] = []
         estimated: list[tuple[slice, Any]] = []
@@ -62,16 +62,16 @@ class Table:
                 yield in_tenths(duration_s * options.scale_factor)
 
         if "duration" in options.annotations:
-            yield from json_member("durations", (each / 10 for each in durations()))
+            yield from json_member("durations", map(json_rows, durations()))
         else:
             yield from (b"" for _ in durations())
         if "distance" in options.annotations:
-            yield from json_member(
-                "distances", (np.divide(each, 10, dtype=float) for each in distances)
-            )
+            yield from json_member("distances", (json_rows(d.astype(float)) for d in distances))
         if options.fallback_speed:
             cells = (np.argwhere(own) + np.array([part.start, 0]) for part, own in estimated)
-            yield from json_member("fallback_speed_cells", map(np.ascontiguousarray, cells))
+            yield from json_member(
+                "fallback_speed_cells", (to_json(c.tolist())[1:-1] for c in cells)
+            )
         yield b"}"
 
     def _crow_flies_m(self, part: slice) -> Floats:
