@@ -22,6 +22,7 @@ PAIR = "--from 45.002,-29.998 --to 45.008,-29.988"
 MAP, HOME = "--map town/town.osm.pbf", "--home device"
 FILES = {
     "route": f"run {PAIR}",
+    "matrix": "run --points stop.csv",
     "report": "run",
     "evaluate": "run --tracks own.csv",
     "tracks": f"own.csv {MAP}",
@@ -64,6 +65,7 @@ def test_a_file_replaces_only_its_own_kind_or_with_force_one_that_is_not_stored(
     monkeypatch.setenv("no_proxy", "*")
     in_process(f"{'report run' if name == 'route' else f'route run {PAIR}'} --out other.osm")
     Path("mine.osm").write_text("A recorded ride")
+    Path("stop.csv").write_text("lat,lon\n45.002,-29.998\n")
     Path("empty.osm").touch()
     Path("device/kept.osm").touch()
     Path("link.osm").symlink_to("exact-run/model.json")

@@ -174,6 +174,8 @@ def test_what_touches_no_road_is_reported(under, caplog):
         ("way_id\nHigh Street\n", "row 2: way_id 'High Street' is not a way's id"),
         ("way_id,speed\n,20\n", "is empty, and there is no area"),
         ("way_id,speed\n2,slow\n", "is not a number"),
+        ("way_id,speed\n2,N/A\n", "is not a speed, nor the word closed"),
+        ("lat,lon,radius (km)\n1,2,3\n", "Give it in m, as radius_m"),
         ("way_id,speed\n2,-5\n", "is not 0, or from"),
         ("way_id,current speed\n2,20\n", "Name it speed_kmh"),
         ("way_id,closed until\n2,2027-01-01\n", "Name it until"),
@@ -195,7 +197,7 @@ def test_a_wrong_file_is_refused_with_its_cause(tmp_path, text, complaint):
 
 
 def test_a_planner_that_is_replaced_is_freed_without_a_collection(under):
-    planner = under("way_id,speed\n2,\n3,20\n")
+    planner = under("way_id,speed\n2,0\n3,20\n")
     planner.matrix([WEST, EAST])
     router = weakref.ref(planner.router(0))
     gc.disable()

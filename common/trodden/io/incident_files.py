@@ -13,7 +13,7 @@ from trodden.arrays import Floats, Ints
 from trodden.errors import InputError
 from trodden.io.tables.cells import Table
 from trodden.io.tables.files import read_table, table_errors
-from trodden.io.tables.header import MOST_COLUMNS, find_columns
+from trodden.io.tables.header import MOST_COLUMNS, find_columns, plain_title
 from trodden.io.tables.times import read_times
 from trodden.timezones import on_next_day
 from trodden.traffic import Incidents
@@ -35,6 +35,7 @@ _NAMES = {
 _PLACES = ["way_id"], ["area"], ["lat", "lon"]
 # Were such a column passed over, a speed would close its road, or a closure would never end.
 _LOOK_ALIKES = {"speed_kmh": "speed|km_?h|mph", "until": "until|expir|(^|_)end", "from": "start"}
+_UNITS = {"speed_kmh": ["kmh", "kph", "mph"], "radius_m": ["m", "metres", "meters"]}
 _DIRECTIONS = {"": 0, "both": 0, "forward": 1, "backward": -1}
 
 
@@ -52,7 +53,12 @@ def read_incidents(path: str | Path, timezone: str) -> Incidents:
         for other in table.frame.columns if column not in table else ():
             if re.search(pattern, other):
                 raise InputError(f"{path} has a column {other}. Name it {column}, or remove it.")
-    table = table.with_frame(table.frame.reindex(columns=[*_NAMES]))
+    for column, known in _UNITS.items():
+        unit = re.search(r"[(\[](.*)[)\]]", title := table.titles.get(column, ""))
+        if unit and plain_title(unit[1]) not in known:
+            raise InputError(f"{path} has a column {title}. Give it in {known[0]}, as {column}.")
+    frame = table.frame if "speed_kmh" in table else table.frame.assign(speed_kmh="closed")
+    table = table.with_frame(frame.reindex(columns=[*_NAMES]))
     way_id, direction = table.way_ids("way_id"), table.keywords("direction").map(_DIRECTIONS)
     table.refuse(direction.isna().to_numpy(), "direction", "is not forward, backward or both")
     table.refuse((way_id == 0) & (direction != 0).to_numpy(), "direction", "needs a way_id")
@@ -63,6 +69,7 @@ def read_incidents(path: str | Path, timezone: str) -> Incidents:
 
 def _speeds_kmh(table: Table) -> Floats:
     is_closed = (table.keywords("speed_kmh") == "closed").to_numpy(bool)
+    table.refuse(table.is_empty("speed_kmh"), "speed_kmh", "is not a speed, nor the word closed")
     given = table.with_frame(table.frame[["speed_kmh"]].mask(is_closed[:, None]))
     speed = np.nan_to_num(given.numbers("speed_kmh"))
     speed *= _KMH_PER_MPH if "mph" in table.titles.get("speed_kmh", "").lower() else 1

@@ -104,7 +104,9 @@ def write_csv(file: BinaryIO, matrix: Matrix, origins: Points, destinations: Poi
         )
         columns = [ids[0].take(row + rows.start), ids[1].take(column), *measures]
         text = pa.BufferOutputStream()
-        csv.write_csv(pa.table(columns, names=[*"abcd"]), text, csv.WriteOptions(False))
+        csv.write_csv(
+            pa.table(columns, names=[*"abcd"]), text, csv.WriteOptions(include_header=False)
+        )
         file.write(text.getvalue())
 
 

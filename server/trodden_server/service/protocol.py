@@ -53,7 +53,8 @@ class Connection(asyncio.Protocol):
         self._target, self._headers, self._body = bytearray(), dict[bytes, bytes](), bytearray()
         self._waiting = deque[tuple[Request | Reply, bool]]()  # With whether it is the last
         self._task: asyncio.Task[None] | None = None
-        self._can_write, self._size, self._is_ending = asyncio.Event(), 0, False
+        self._can_write, self._size = asyncio.Event(), 0
+        self._is_ending = self._is_refused = False
         self._can_write.set()
         self._is_stopping, self._patience_s, self._since_s = False, PATIENCE_S, time.monotonic()
 
@@ -89,7 +90,7 @@ class Connection(asyncio.Protocol):
 
     def eof_received(self) -> bool:
         """A client may stop writing and still wait for its replies."""
-        self._is_ending = True
+        self._is_ending, self._is_refused = True, False
         self._go_on()
         return True
 
@@ -140,14 +141,14 @@ class Connection(asyncio.Protocol):
 
     def _end_with(self, reply: Reply) -> None:
         if not self._is_ending:
-            self._is_ending = True
+            self._is_ending = self._is_refused = True
             self._waiting.append((reply, True))
 
     def _go_on(self) -> None:
         transport = self._transport
         while not (self._task or transport.is_closing()) and self._can_write.is_set():
             if not self._waiting:
-                if self._is_ending:
+                if self._is_ending and not self._is_refused:
                     transport.close()
                 elif not transport.is_reading():
                     transport.resume_reading()
@@ -163,7 +164,10 @@ class Connection(asyncio.Protocol):
     def _send(self, reply: Reply, is_last: bool, has_body: bool) -> None:
         framing = b"content-length: %d\r\n" % len(reply.body)
         self._write(_head(reply, framing, is_last) + reply.body * has_body)
-        if is_last:
+        if self._is_refused and not self._waiting and not self._transport.is_closing():
+            # Closing on a client that is still sending would lose it the refusal.
+            self._transport.write_eof()
+        elif is_last:
             self._transport.close()
 
     async def _send_later(self, later: Later, is_last: bool, has_body: bool) -> None:

@@ -117,11 +117,12 @@ def test_a_request_that_is_too_large_is_refused_and_the_largest_allowed_is_not(s
     requests = [
         get(most),
         get(route_path(np.tile([START, END], (251, 1)))),
-        get("/" + "a" * LARGEST_REQUEST)[: LARGEST_REQUEST + 1],
-        get("/", headers=f"Cookie: {'a' * LARGEST_REQUEST}\r\n")[: LARGEST_REQUEST + 1],
+        get("/" + "a" * 5 * LARGEST_REQUEST),
+        get("/", headers=f"Cookie: {'a' * LARGEST_REQUEST}\r\n"),
         get("/", method="POST", headers="Content-Length: 1000000000\r\n"),
         *[get(most)] * 5,
     ]
+    assert "2,000,000 bytes" in httpx.post(service.url, content=bytes(10**7), trust_env=False).text
     codes = [json.loads(body)["code"] for _, body in send_all(service.url, requests, 1)]
     assert codes == ["Ok", *["TooBig"] * 4, *["Ok"] * 5]
 
