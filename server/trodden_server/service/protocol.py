@@ -99,7 +99,8 @@ class Connection(asyncio.Protocol):
             return
         self._size += len(data)
         try:
-            self._parser.feed_data(data)
+            if self._size <= LARGEST_REQUEST:
+                self._parser.feed_data(data)
         except httptools.HttpParserUpgrade:
             self._is_ending = True
         except httptools.HttpParserError:
@@ -128,8 +129,6 @@ class Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         parser = self._parser
-        if len(self._target) + len(self._body) > LARGEST_REQUEST:
-            raise OverflowError
         request = Request(
             parser.get_method(), bytes(self._target), self._headers, bytes(self._body)
         )
