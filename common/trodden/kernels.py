@@ -93,7 +93,9 @@ def _compiled[Function: Callable[..., Any]](function: Function, **options: bool)
     # numba names its files after the function. It would not notice a change in another module, and
     # fails on the files of an earlier version that name a type which has since gone.
     function.__qualname__ += f"_{_version_of(function.__module__)}"
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # No kernel is called from C, so the wrapper for that need not be compiled.
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher = jit(function)
     dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
