@@ -145,6 +145,7 @@ def test_the_app_keeps_exception_text_from_the_server(monkeypatch):
     [
         ("trodden_client.node, trodden_client.transport.worker", "torch"),
         ("trodden.run, trodden_cli.main, trodden_server.report", "torch"),
+        ("trodden_server.deployment.training, trodden_server.irl.job", "pandas"),
     ],
 )
 def test_heavy_libraries_stay_out(modules, absent):

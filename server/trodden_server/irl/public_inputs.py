@@ -12,8 +12,7 @@ from pydantic_core import from_json, to_json
 
 from trodden.config import Config
 from trodden.errors import InputError
-from trodden.irl.conditions import read_calendar
-from trodden.irl.contexts import Calendar
+from trodden.irl.contexts import Calendar, Contexts
 from trodden.irl.learned_model import Weights
 from trodden.privacy.report import Inherited
 from trodden.roads.network import Roads
@@ -70,11 +69,18 @@ def read_public_inputs(config: Config, roads: Roads) -> PublicInputs:
             cities[city] = {name: value for name, value in weights.items() if name in common}
         inherited |= {each.model: each for each in (*privacy.inherited, privacy.bequest(digest))}
     noise = {name: variances[name] ** 0.5 / (len(cities) + 1) for name in sorted(variances)}
-    calendar = read_calendar(config.timezone, config.conditions, local=timezone)
     return PublicInputs(
-        calendar=calendar,
+        calendar=_calendar(config, timezone),
         timezone=timezone,
         cities=cities,
         inherited=tuple(inherited.values()),
         noise=noise,
     )
+
+
+def _calendar(config: Config, local: str) -> Calendar:
+    if config.conditions is None:
+        return Calendar(contexts=Contexts(timezone=config.timezone))
+    from trodden.irl.conditions import read_calendar  # A server needs pandas only for this.
+
+    return read_calendar(config.timezone, config.conditions, local=local)
