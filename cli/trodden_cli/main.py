@@ -27,6 +27,8 @@ from trodden_cli.training import (
     simulate,
 )
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 app = typer.Typer(
     help="Learn what roads really cost people, from tracks that never leave their devices.",
     no_args_is_help=True,
@@ -82,6 +84,8 @@ def _before_any_command(
 
 def main() -> None:
     show_logs()
+    # Libraries make many lasting objects as they load, which need not be gone over so often.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # A last collection among numba's and torch's objects would add a tenth of a second or more.
     atexit.register(gc.freeze)
     # torch loads this GPU compiler if it is there, and it would then print that it had leaked.
