@@ -26,6 +26,7 @@ _PROPERTIES = {
     },
     "mode": [*COLUMNS["mode"], "type"],
 }
+_OFTEN_ABSENT = "date", "user", "device", "valid", "accuracy", "hdop"
 # The standard has no place for times. These are where converters put a line's list of them.
 _TIME_LISTS = "coordTimes", "times", "timestamps", "time", "timestamp", "datetimes"
 # A fourth coordinate smaller than this is a measure of some other kind.
@@ -120,9 +121,7 @@ class Features:
     def flush(self) -> None:
         if self._cells:
             frame = pd.DataFrame(self._cells, self._numbers, ["lon", "lat", LINE, *_PROPERTIES])
-            unused = [
-                name for name in ("date", "user", "device", "valid") if frame[name].isna().all()
-            ]
+            unused = [name for name in _OFTEN_ABSENT if frame[name].isna().all()]
             frame = frame.drop(columns=unused)
             self.rows.add(Table(self._source.name, frame, "feature", self._found))
             self._numbers, self._cells = [], []
