@@ -22,8 +22,9 @@ def nodes_of(roads, edge):
     return (nodes if roads.edges.forward[edge] else nodes[::-1]).tolist()
 
 
-def holds(path, part):
-    return any(tuple(path[start : start + len(part)]) == part for start in range(len(path)))
+def holds_any(path, parts):
+    stretches = itertools.combinations(range(len(path) + 1), 2)
+    return any(tuple(path[start:end]) in parts for start, end in stretches)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -59,7 +60,7 @@ def test_overlapping_restrictions_via_ways_give_the_shortest_lawful_route(seed):
             for onward in streets[path[-1]]:
                 longer = (*path, onward)
                 turns_back_at_a_bend = onward == path[-2] and streets.degree[path[-1]] == 2
-                if turns_back_at_a_bend or any(holds(longer, part) for part in banned):
+                if turns_back_at_a_bend or holds_any(longer, banned):
                     continue
                 blocks.setdefault(longer[-2:], count + 1)
                 if longer[-4:] not in seen:
@@ -84,7 +85,7 @@ def test_overlapping_restrictions_via_ways_give_the_shortest_lawful_route(seed):
         for number, end in enumerate(originals):
             edges = routes.edge[routes.first[number] : routes.first[number + 1]]
             path = [block[start][0], *(block[edge][1] for edge in edges)]
-            assert not any(holds(path, part) for part in banned)
+            assert not holds_any(path, banned)
             best = min(expected.get(each, np.inf) for each in (block[end], block[end][::-1]))
             assert (len(edges) - 1 if len(edges) else np.inf) == best
 
