@@ -118,7 +118,7 @@ def train_through_kills(folder, map_file, tracks, config, reply_after_s, stand_i
             each.start()
             stack.callback(each.close)
         for device in cycle([*others[:1], *visits, *others[1:]]):
-            wait_for(lambda: is_done() or is_wanted())
+            wait_for(lambda: is_done() or is_wanted(), every_s=0.2)
             if is_done():
                 break
             if isinstance(device, Visitor):

@@ -19,12 +19,12 @@ from trodden_server.federated.accounts import Accounts
 from trodden_sim.runtime.loopback import free_address
 
 
-def wait_for(condition, seconds=400):
+def wait_for(condition, seconds=400, every_s=0.02):
     """The limit only ends a test that hangs; nothing here measures speed."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(every_s)
     return result
 
 
