@@ -25,7 +25,7 @@ demo: .venv/ready
 
 # The tests start many processes, each of which would otherwise compile Trodden's modules again.
 test: .venv/ready-dev
-	PYTHONDONTWRITEBYTECODE= $(OFFLINE) $(BIN)/pytest --numprocesses auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(OFFLINE) $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 check: .venv/ready-dev
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ import sys
 import tarfile
 import tempfile
 import uuid
+from functools import cache
 from pathlib import Path
 
 # Before NumPy and the commands are imported, which read these. Idle BLAS threads spin.
@@ -16,6 +17,7 @@ _DATA = tempfile.TemporaryDirectory(prefix="trodden-tests-")
 os.environ["XDG_DATA_HOME"] = _DATA.name
 
 import pytest
+import typer.main
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
@@ -33,7 +35,30 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_WAITING = "tests/deployment", "tests/simulations/test_ray"
+# Whole files are handed to the workers in this order, and the rest follow. Those that often wait
+# for other processes alternate with those that compute, so that no core is idle.
+_LONG_FILES = [
+    "deployment/test_faults.py",
+    "cli/test_commands.py",
+    "deployment/test_node.py",
+    "simulations/test_learning.py",
+    "simulations/test_ray.py",
+    "simulations/test_audit.py",
+    "deployment/test_lookahead.py",
+    "research/test_examples.py",
+    "deployment/test_manual.py",
+    "client/routines/test_days.py",
+    "deployment/test_check_in.py",
+    "simulations/test_details.py",
+    "simulations/test_resuming.py",
+    "travel_times/test_learning_times.py",
+    "simulations/test_findings.py",
+    "server/service/test_over_http.py",
+    "pages/test_in_chromium.py",
+    "research/test_own_parts.py",
+]
+# Typer would build the parsers of all the commands again for each one that is run.
+_get_command = cache(typer.main.get_command)
 # A test process holds millions of objects of numba, torch and pandas, which are slow to go over.
 gc.set_threshold(100_000)
 
@@ -44,8 +69,9 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_collection_modifyitems(items):
-    """Those that mostly wait go first, or the run would end with them and with idle cores."""
-    items.sort(key=lambda item: not item.nodeid.startswith(_WAITING))
+    """Long files go first, or the run would end with one of them and with an idle core."""
+    places = {Path(__file__).parent / name: place for place, name in enumerate(_LONG_FILES)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 @pytest.fixture(scope="session")
@@ -114,6 +140,8 @@ def town(town_file):
 def in_process(monkeypatch, capfd):
     """Runs `trodden` in this process, checks how it exits, and gives what it printed."""
     from trodden_cli.main import main
+
+    monkeypatch.setattr(typer.main, "get_command", _get_command)
 
     def run(words, exits=0):
         monkeypatch.setattr(sys, "argv", ["trodden", *shlex.split(words)])
