@@ -13,6 +13,7 @@ import pytest
 import rasterio
 from rasterio import Affine
 
+from support.cores import one_core
 from support.processes import process
 from trodden.config import Config
 from trodden.errors import InputError
@@ -222,6 +223,7 @@ def test_the_demo_shows_hidden_preferences_beside_learned_ones(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@one_core()
 def test_real_taxis_are_routed_better_than_by_the_starting_profile(shared, tmp_path, trodden):
     porto = shared / "data" / "porto"
 
@@ -262,6 +264,7 @@ def test_every_setting_is_documented():
     assert sorted(documented) == sorted(Config.model_fields)
 
 
+@one_core()
 def test_the_examples_in_the_python_manual_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for example in re.findall(
@@ -307,6 +310,7 @@ def test_the_published_forms_of_the_real_taxis_need_little_or_no_help(shared, tr
     assert (cabs["users"], cabs["users_without_trips"]) == (20, 0)
 
 
+@one_core()
 def test_a_bike_run_with_hills_and_own_columns_moves_to_another_map_only_with_them(trodden):
     with rasterio.open(
         "hills.tif",
@@ -337,6 +341,7 @@ def test_a_bike_run_with_hills_and_own_columns_moves_to_another_map_only_with_th
     assert "--way-columns" in trodden(f"route bike {PAIR} {town} {hills}", exits=2).err
 
 
+@one_core()
 def test_a_run_with_contexts_from_another_routes_by_each_pairs_time(trodden):
     Path("wet.csv").write_text("from,to,condition\n2025-01-06,2025-01-08,rain\n")
     Path("short.toml").write_text("rounds = 5\n")

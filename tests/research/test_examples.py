@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from support.cores import one_core
+
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 
 
+@one_core()
 def printed(name, folder):
     command = [sys.executable, ROOT / "examples" / f"{name}.py"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

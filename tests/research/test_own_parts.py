@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from support.cores import one_core
 from trodden.errors import InputError
 from trodden.irl.costs import Costs, starting_costs
 from trodden.irl.torch_cost_model import TorchCostModel, restored
@@ -132,6 +133,7 @@ def test_an_own_task_is_clipped_noised_and_charged(town, tracks):
     assert again.total.by_tracks.runs == 3
 
 
+@one_core()
 def test_the_manual_runs_and_its_sweep_has_a_row_for_each_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manual, names = (Path(__file__).parents[2] / "docs/research.md").read_text(), {}

@@ -8,6 +8,7 @@ import osmium
 import pandas as pd
 import pytest
 
+from support.cores import one_core
 from trodden.errors import InputError
 from trodden.io.route_pairs import read_pairs
 from trodden.irl.conditions import read_calendar
@@ -35,6 +36,7 @@ def ways_named(town, name):
 
 
 @pytest.fixture(scope="module")
+@one_core()
 def shunned(town, town_file, tmp_path_factory):
     """A private run on people who shun one street for a reason that the map does not show."""
     table = tmp_path_factory.mktemp("shunned") / "ways.csv"
@@ -44,6 +46,7 @@ def shunned(town, town_file, tmp_path_factory):
     return simulate(town, tracks, Config(**QUICK)).run, tracks
 
 
+@one_core()
 def test_street_terms_find_what_no_tag_says(town, shunned):
     run, tracks = shunned
     values = pd.DataFrame(run.model.streets).mean().sort_values()
@@ -115,6 +118,7 @@ def test_periods_follow_local_time(time, period):
     assert contexts.terms[mixing.argmax()] == period
 
 
+@one_core()
 def test_tastes_of_the_night_and_of_rain_are_learned_and_used(town, tmp_path):
     def tracks(start, **preferences):
         preferences = {f"edge.{name}": weight for name, weight in preferences.items()}
@@ -182,6 +186,7 @@ def test_a_wrong_table_of_conditions_is_named(tmp_path, rows, message):
         read_calendar("UTC", tmp_path / "a.csv")
 
 
+@one_core()
 def test_a_new_city_starts_from_others_leaves_them_alone_and_reports_their_privacy(town, tmp_path):
     first, second, third, open_run = (tmp_path / name for name in "abcd")
     simulate(

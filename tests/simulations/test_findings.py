@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from support.chosen_runs import run_on
+from support.cores import one_core
 from trodden.explanation import Explainer
 from trodden.findings import NOTHING_LEARNED, Findings
 from trodden.irl.costs import starting_costs
@@ -59,6 +60,7 @@ def test_sums_of_noise_alone_give_no_finding(village_file, capsys, devices, nois
 
 
 @pytest.mark.parametrize("privacy", [True, False])
+@one_core()
 def test_a_period_without_a_trip_has_no_finding_and_the_plain_costs(village_file, privacy):
     village = open_map(village_file)
     # Monday to Thursday, at eight in the morning.
@@ -81,6 +83,7 @@ def test_a_few_rides_that_follow_the_starting_profile_do_it_no_harm(village_file
     assert later.mirror_score >= later.starting_mirror_score - 0.005 > 0.9
 
 
+@one_core()
 def test_the_taste_of_one_period_stays_in_that_period(village_file):
     village, loves_light = open_map(village_file), {"edge.lit": -0.8, "edge.cobbles": 0.8}
     weekdays = simulate_tracks(village, Travellers(people=60, trips=4, preferences={}))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from support.cores import one_core
 from support.small_maps import STREET, along, build, fixes, lat_lon
 from trodden.errors import InputError
 from trodden.privacy.budget import plan_budget
@@ -15,6 +16,7 @@ from trodden_sim.synthetic.travellers import simulate_people
 from trodden_sim.synthetic.trial import run_trial
 
 
+@one_core()
 def test_private_learning_closes_most_of_the_gap_to_the_true_costs(town):
     trial = run_trial(town, Travellers(people=200, trips=12), Config(epsilon=2.5, seed=0))
     assert trial.true_score - trial.starting_score > 0.15
@@ -68,6 +70,7 @@ def test_a_toll_that_no_first_alternative_has_is_learned_only_with_the_outer_loo
     assert distances_m == [by_lit_road, direct_m]
 
 
+@one_core()
 def test_local_trust_learns_from_enough_people(town):
     config = Config(trust="local", epsilon=8, rounds=6, rounds_per_outer_loop=3, seed=0)
     trial = run_trial(town, Travellers(people=600, trips=4), config)

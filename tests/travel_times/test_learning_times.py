@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from support.cores import one_core
 from support.route_service import route_path
 from trodden.findings import Findings
 from trodden.irl.costs import starting_costs
@@ -60,6 +61,7 @@ def people(town, count, trips, seed=0):
 
 
 @pytest.fixture(scope="module")
+@one_core()
 def folder(town, once):
     config = Config(epsilon=8, seed=0, feature_outer_loops=2)
     return (

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from support.cores import one_core
 from support.processes import new_device, new_server
 from trodden.config import Config
 from trodden.route_task import update_layout
@@ -77,6 +78,7 @@ def test_noise_alone_never_changes_the_servers_steps():
         assert (of_tracks.stride(), of_answers.stride() > 2.5) == (1, True)
 
 
+@one_core()
 def test_people_who_only_answer_train_the_shared_model_privately(run, candidates):
     rng = np.random.default_rng(0)
     everyone = [random_answers(run, candidates, rng) for _ in range(200)]
