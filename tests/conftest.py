@@ -54,6 +54,7 @@ _LONG_FILES = [
     "travel_times/test_learning_times.py",
     "simulations/test_findings.py",
     "server/service/test_over_http.py",
+    "server/service/test_operating.py",
     "pages/test_in_chromium.py",
     "research/test_own_parts.py",
 ]

@@ -4,11 +4,11 @@ import hashlib
 import itertools
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter
@@ -18,7 +18,7 @@ from trodden.cost_figures import CostFigures
 from trodden.errors import InputError, expect
 from trodden.federated.task import ROAD_COSTS
 from trodden.io.archives import is_large, write_arrays
-from trodden.io.derived import Arrays, Derived, drop_strays
+from trodden.io.derived import Arrays, Derived, drop_strays, states_of
 from trodden.io.files import as_path, read_stored
 from trodden.io.run_folder import (
     check_holds,
@@ -214,12 +214,15 @@ class Run:
         model, loss = _CARRIED.validate_json(text.item())
         if loss.is_any:
             _log.warning("%s", loss.in_words())
-        flat = derived.keep("costs", lambda: itertools.chain(*model.costs_on(compiled, cost_model)))
+        kept_costs = partial(
+            derived.keep, "costs", lambda: itertools.chain(*model.costs_on(compiled, cost_model))
+        )
+        flat = kept_costs()
         costs = list(map(Costs, flat[::2], flat[1::2], strict=True))
         ours, theirs = (each.turns.to_edge for each in maps)
         flows = self.flows if np.array_equal(ours, theirs) else None
         moved = replace(self, model=model, map=compiled, costs_by_context=costs, flows=flows)
-        return moved._keeping(derived)
+        return moved._keeping(derived.only_while(lambda: _are_equal(flat, kept_costs())))
 
     def _keeping(self, derived: Derived) -> Self:
         object.__setattr__(self, "_derived", derived)
@@ -250,6 +253,7 @@ class Run:
     def open(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
         check_holds(folder := as_path(folder, "folder"), ROAD_COSTS)
+        states = states_of(folder)
         manifest, model = _read(folder, "run.json", _Manifest), _read(folder, "model.json", Model)
         compiled = Map.load(folder / "map.npz")
         whole = not is_large(folder / "map.npz")
@@ -264,9 +268,24 @@ class Run:
         facts = manifest.rounds, privacy, manifest.noise, manifest.chance
         run = cls(manifest.config, model, compiled, costs, *facts, flows, folder)
         drop_strays(folder, content := sorted(manifest.digests.items()))
-        if content and is_worth_keeping(compiled):
-            return run._keeping(Derived.of_run(folder, content, private=privacy.private))
-        return run
+        if not (content and states and is_worth_keeping(compiled)):
+            return run
+        derived = Derived.of_run(folder, states, content, private=privacy.private)
+        is_as_stored = partial(_is_as_stored, folder.resolve(), model, compiled, costs)
+        return run._keeping(derived.only_while(is_as_stored))
+
+
+def _is_as_stored(folder: Path, model: Model, compiled: Map, costs: list[Costs]) -> bool:
+    """Weights and arrays can be changed in place."""
+    edges = Map.load(folder / "map.npz").roads.edges
+    stored = read_costs(folder / "costs.npz", compiled, len(costs), whole=False)
+    return model == _read(folder, "model.json", Model) and _are_equal(
+        itertools.chain(edges, *stored), itertools.chain(compiled.roads.edges, *costs)
+    )
+
+
+def _are_equal(some: Iterable[Any], others: Iterable[Any]) -> bool:
+    return all(map(np.array_equal, some, others, strict=True))
 
 
 def gain_of(rounds: list[Round]) -> Gain | None:

@@ -54,9 +54,11 @@ def since_1970_s(time: datetime | None, zone: str | None) -> float:
     return time.replace(tzinfo=time.tzinfo or ZoneInfo(zone)).timestamp()
 
 
-def on_next_day(time_s: float, zone: str) -> float:
-    """When a zone's clocks show the same time again."""
-    return (datetime.fromtimestamp(time_s, ZoneInfo(zone)) + timedelta(1)).timestamp()
+def to_end_of_day(time_s: float, zone: str) -> float:
+    """For the first moment of a day on a zone's clocks, that of the next. Other times stay."""
+    clock = datetime.fromtimestamp(time_s, ZoneInfo(zone))
+    is_first = datetime.fromtimestamp(time_s - 1, clock.tzinfo).date() != clock.date()
+    return (clock.replace(hour=0) + timedelta(1)).timestamp() if is_first else time_s
 
 
 def hour_on_clock(time: datetime) -> float:

@@ -46,11 +46,12 @@ class Traffic:
 
     def __init__(self, incidents: Incidents, roads: Roads) -> None:
         self.incidents, self.roads = incidents, roads
-        self._changes_s = np.unique(np.r_[-np.inf, incidents.from_s, incidents.until_s])
         self._row, self._edge = _edges_of(incidents, roads)
         self.has_speeds = bool(incidents.speed_kmh.any())
-        missed = np.flatnonzero(np.bincount(self._row, minlength=len(incidents.way_id)) == 0)
-        self.unmatched = len(missed)
+        missed = np.bincount(self._row, minlength=len(incidents.way_id)) == 0
+        times_s = incidents.from_s[~missed], incidents.until_s[~missed]
+        self._changes_s = np.unique(np.concatenate([[-np.inf], *times_s]))
+        self.unmatched = int(missed.sum())
         if self.unmatched:
             ways = incidents.way_id[missed]
             _log.warning(
@@ -63,6 +64,9 @@ class Traffic:
     def period(self, departure: datetime | None = None) -> int:
         """Without a time, that of now."""
         time_s = since_1970_s(departure, self.incidents.timezone) if departure else time.time()
+        return self.period_at(time_s)
+
+    def period_at(self, time_s: float) -> int:
         return int(self._changes_s.searchsorted(time_s, "right")) - 1
 
     def closed(self, period: int) -> Ints:

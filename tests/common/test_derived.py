@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,6 +168,20 @@ def test_nothing_is_kept_from_a_run_that_was_written_over_while_open(run, cache,
     shutil.copyfile("other/costs.npz", "run/costs.npz")
     assert opened.planner.route(*ENDS).cost_s != run.planner.route(*ENDS).cost_s
     assert not kept(cache)
+
+
+def test_costs_that_were_changed_in_place_are_not_kept(run):
+    run.save("run")
+    Run.open("run").timed_map  # noqa: B018
+    (opened := Run.open("run")).costs.edge_s[::2] *= 50
+    assert answers(opened) != answers(run) == answers(Run.open("run"))
+
+
+def test_a_run_that_is_replaced_while_it_opens_writes_nothing_into_the_new_one(run, monkeypatch):
+    replace(run, privacy=NOT_PRIVATE).save("run")
+    monkeypatch.setattr(runs, "drop_strays", lambda *_: run.save("run"))
+    assert answers(Run.open("run")) == answers(run)
+    assert not [*Path("run").glob("derived*")]
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(run, cache):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 
@@ -103,6 +104,18 @@ def test_a_closure_holds_from_its_start_through_its_last_day_on_local_clocks(und
         assert both_ways_m(under(text, time, planner)) == [length_m] * 2
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_last_day_is_whole_in_any_format(tmp_path, suffix):
+    given = ["2027-03-12", "2027-03-12 18:00", "9999-12-31"]
+    times = given if suffix == ".csv" else [*map(datetime.fromisoformat, given)]
+    frame = pd.DataFrame({"way_id": [1, 2, 3], "to_date": times})
+    write = {".csv": frame.to_csv, ".xlsx": frame.to_excel, ".parquet": frame.to_parquet}[suffix]
+    write(path := tmp_path / f"traffic{suffix}", index=False)
+    first, second, never = read_incidents(path, "Etc/GMT-1").until_s
+    assert [first, second] == [datetime(2027, 3, 12, h, tzinfo=UTC).timestamp() for h in (23, 17)]
+    assert never > 1e11
+
+
 def test_a_live_speed_is_not_scaled_by_the_hour_as_well(under, two_roads):
     planner, ends = timed_run_on(two_roads, {}).planner, (lat_lon(50, 0), lat_lon(950, 0))
     times = [datetime(2027, 1, 4, hour, 30, tzinfo=UTC) for hour in range(12)]
@@ -175,11 +188,16 @@ def test_what_touches_no_road_is_reported(under, caplog):
         ("way_id,speed\n,20\n", "is empty, and there is no area"),
         ("way_id,speed\n2,slow\n", "is not a number"),
         ("way_id,speed\n2,N/A\n", "is not a speed, nor the word closed"),
-        ("lat,lon,radius (km)\n1,2,3\n", "Give it in m, as radius_m"),
+        ("lat,lon,radius (km)\n1,2,3\n", "whose unit or zone is not known"),
         ("way_id,speed\n2,-5\n", "is not 0, or from"),
-        ("way_id,current speed\n2,20\n", "Name it speed_kmh"),
-        ("way_id,closed until\n2,2027-01-01\n", "Name it until"),
+        ("way_id,current speed\n2,20\n", "in one named speed_kmh"),
+        ("way_id,closed until\n2,2027-01-01\n", "in one named until"),
         ("way_id,direction\n2,north\n", "is not forward, backward or both"),
+        ("way_id,until\n2,20270312\n", "is not like 2027-03-12 18:00"),
+        ("way_id,until (CET)\n2,2027-03-12\n", "whose unit or zone is not known"),
+        ("way_id,until,end\n2,,2027-03-12\n", "in one named until"),
+        ("way_id,status\n2,open\n", "in one named speed_kmh"),
+        ('way_id\n"123;456"\n', "is not a way's id"),
         ("way_id,until\n2,soon\n", "is not a time"),
         ("way_id,until\n2,03/04/2027\n", "day or the month first"),
         ("way_id,from,until\n2,2027-01-02,2027-01-01 08:00\n", "is not after its start"),

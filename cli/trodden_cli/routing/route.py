@@ -1,9 +1,8 @@
 """`trodden route`"""
 
-import gc
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -75,12 +74,11 @@ def route(
     as_json: options.Json = False,
 ) -> None:
     """Find routes, as GeoJSON or GPX."""
-    with _without_collecting():
-        from trodden.explanation import Explainer
-        from trodden.findings import Findings
-        from trodden.io.outputs import Kind, Output
-        from trodden.io.route_files import Found, as_geojson, as_gpx
-        from trodden.planner import Planner, check_alternatives
+    from trodden.explanation import Explainer
+    from trodden.findings import Findings
+    from trodden.io.outputs import Kind, Output
+    from trodden.io.route_files import Found, as_geojson, as_gpx
+    from trodden.planner import Planner, check_alternatives
 
     if bool(pairs) == bool(origin or destination) or bool(origin) != bool(destination):
         raise InputError("Give either --from and --to, or --pairs.")
@@ -165,16 +163,6 @@ def route(
         say(f"Wrote {out}: {counts['routed']:,} of {counts['pairs']:,} pairs have a route.")
         if planner.mode == "transit":
             say(BY_FREQUENCY)
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Imports make many lasting objects, which are slow to search for garbage again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _in_words(comparison: Comparison, asked: int) -> str:

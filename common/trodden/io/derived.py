@@ -7,6 +7,7 @@ stale one is never asked for. One that is damaged or misplaced is made again.
 import hashlib
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ from trodden.io.files import source_digest
 MOST_BYTES = 8 * 10**9  # In one folder
 
 type Arrays = list[NDArray[Any]]
+type States = dict[Path, str]
 
 
 @dataclass(frozen=True)
@@ -30,24 +32,36 @@ class Derived:
 
     folder: Path | None = None
     key: str = ""
-    mapped_from: tuple[tuple[Path, str], ...] = ()  # The run's archives, and their states at first
+    # Whether what is in memory is still what the key names. Nothing is saved unless all say so.
+    checks: tuple[Callable[[], bool], ...] = ()
 
     @classmethod
-    def of_run(cls, run: Path, content: object, *, private: bool) -> Derived:
+    def of_run(cls, run: Path, states: States, content: object, *, private: bool) -> Derived:
         """In the cache if the run is private. If not, within the run, and so deleted with it.
 
         The folder is made now and never again. So if a run that can be published takes this one's
-        place, a process that still routes by this one cannot write into it.
+        place, a process that still routes by this one cannot write into it. `states` are from
+        before the run was read.
         """
-        own = _own_folder(run, content)
-        folder = cache_root().absolute() / "derived" if private else own
+        real = next(iter(states)).parent
+
+        def is_unchanged() -> bool:
+            return states_of(real) == states
+
+        folder = cache_root().absolute() / "derived" if private else _own_folder(real, content)
         try:
+            if states_of(run) != states:
+                return cls()
             folder.mkdir(0o700, parents=private, exist_ok=True)
             is_closed = folder.stat().st_mode & 0o077 == 0
-            files = tuple((file, state_of(file.stat())) for file in run.resolve().glob("*.npz"))
         except OSError:
             return cls()
-        return cls(folder, _digest(content, _code()), files) if is_closed or private else cls()
+        if not (is_closed or private):
+            return cls()
+        return cls(folder, _digest(content, _code()), (is_unchanged,))
+
+    def only_while(self, check: Callable[[], bool]) -> Derived:
+        return replace(self, checks=(*self.checks, check))
 
     def on(self, *facts: object) -> Derived:
         """For the same run under other facts, such as another map."""
@@ -69,12 +83,19 @@ class Derived:
             return [*archive.values()]
 
         def save(arrays: Arrays, path: Path) -> None:
-            if any(state_of(file.stat()) != state for file, state in self.mapped_from):
-                raise OSError("Writing over the run may have changed what these were made from.")
+            if not all(check() for check in self.checks):
+                raise OSError("What these were made from has changed.")
             prune(folder, MOST_BYTES - sum(array.nbytes for array in arrays))
             write_arrays(path, dict(zip(names(len(arrays)), arrays, strict=True)))
 
         return made_once(folder / f"{key}.npz", load, lambda: [*make()], save)
+
+
+def states_of(run: Path) -> States:
+    """Of a run's archives, which may be mapped into memory."""
+    with suppress(OSError):
+        return {file: state_of(file.stat()) for file in run.resolve().glob("*.npz")}
+    return {}
 
 
 def drop_strays(run: Path, content: object) -> None:

@@ -12,30 +12,43 @@ from pydantic_core import from_json, to_json
 from trodden.arrays import Floats, Ints
 from trodden.errors import InputError
 from trodden.io.tables.cells import Table
-from trodden.io.tables.files import read_table, table_errors
+from trodden.io.tables.files import PARQUET_SUFFIXES, read_table, table_errors
 from trodden.io.tables.header import MOST_COLUMNS, find_columns, plain_title
 from trodden.io.tables.times import read_times
-from trodden.timezones import on_next_day
+from trodden.timezones import LATEST_S, to_end_of_day
 from trodden.traffic import Incidents
 
 LARGEST_BYTES = 200_000_000
 MOST_AREAS, FASTEST_KMH, WIDEST_RADIUS_M = 10_000, 300, 100_000
 _KMH_PER_MPH = 1.609344
+_STARTS = "from", "start", "starts", "begin", "since", "validfrom"
+_ENDS = "until", "end", "ends", "to", "finish", "expires", "validto", "validuntil"
+_CLOCKS = "time", "date", "datetime", "at"
 _NAMES = {
     "way_id": ["wayid", "osmwayid", "osmid", "osmway", "way"],
-    "direction": ["direction"],
+    "direction": ["direction", "dir"],
     "area": ["area", "polygon", "wkt", "geometry"],
     "lat": ["lat", "latitude"],
     "lon": ["lon", "lng", "long", "longitude"],
     "radius_m": ["radiusm", "radius"],
     "speed_kmh": ["speedkmh", "speedkph", "speedmph", "speed", "kmh", "kph", "mph"],
-    "from": ["from", "start", "starts", "starttime", "begin", "since", "validfrom"],
-    "until": ["until", "end", "ends", "endtime", "to", "expires", "validto", "validuntil"],
+    "from": [*_STARTS, *(a + b for a in _STARTS for b in _CLOCKS), "datefrom", "timefrom"],
+    "until": [*_ENDS, *(a + b for a in _ENDS for b in _CLOCKS), "dateto", "timeto"],
 }
 _PLACES = ["way_id"], ["area"], ["lat", "lon"]
 # Were such a column passed over, a speed would close its road, or a closure would never end.
-_LOOK_ALIKES = {"speed_kmh": "speed|km_?h|mph", "until": "until|expir|(^|_)end", "from": "start"}
-_UNITS = {"speed_kmh": ["kmh", "kph", "mph"], "radius_m": ["m", "metres", "meters"]}
+_LOOK_ALIKES = {
+    "speed_kmh": "speed|km_?h|mph|^(is_)?(closed|open|active|status|state)$",
+    "until": "until|expir|finish|duration|(^|_)(end|to)(_|$)",
+    "from": "start|begin|(^|_)from(_|$)",
+    "direction": "direction|heading",
+}
+_YEAR_2000_S = 946_684_800
+# Their cells do not tell a day from its first moment.
+_TYPED = (".xlsx", *PARQUET_SUFFIXES)
+_UNITS = {"speed_kmh": "kmh|kph|mph", "radius_m": "m|metres|meters"} | dict.fromkeys(
+    ("from", "until"), "utc|gmt|local(time)?|.*yy.*"
+)
 _DIRECTIONS = {"": 0, "both": 0, "forward": 1, "backward": -1}
 
 
@@ -49,22 +62,33 @@ def read_incidents(path: str | Path, timezone: str) -> Incidents:
             table = _features_as_table(path)
         else:
             table = read_table(path, _NAMES, *_PLACES, others=True)
-    for column, pattern in _LOOK_ALIKES.items():
-        for other in table.frame.columns if column not in table else ():
-            if re.search(pattern, other):
-                raise InputError(f"{path} has a column {other}. Name it {column}, or remove it.")
-    for column, known in _UNITS.items():
-        unit = re.search(r"[(\[](.*)[)\]]", title := table.titles.get(column, ""))
-        if unit and plain_title(unit[1]) not in known:
-            raise InputError(f"{path} has a column {title}. Give it in {known[0]}, as {column}.")
+    _check_titles(table)
     frame = table.frame if "speed_kmh" in table else table.frame.assign(speed_kmh="closed")
     table = table.with_frame(frame.reindex(columns=[*_NAMES]))
     way_id, direction = table.way_ids("way_id"), table.keywords("direction").map(_DIRECTIONS)
     table.refuse(direction.isna().to_numpy(), "direction", "is not forward, backward or both")
     table.refuse((way_id == 0) & (direction != 0).to_numpy(), "direction", "needs a way_id")
-    from_s, until_s = _times_s(table, timezone)
+    from_s, until_s = _times_s(table, timezone, path.suffix.lower() in _TYPED)
     places = way_id, direction.to_numpy(np.int8), *_areas(table, way_id)
     return Incidents(timezone, *places, _speeds_kmh(table), from_s, until_s)
+
+
+def _check_titles(table: Table) -> None:
+    for other in table.titles.keys() - _NAMES.keys():
+        for column, spellings in _NAMES.items():
+            is_missing = column not in table and re.search(_LOOK_ALIKES.get(column, "^$"), other)
+            if is_missing or plain_title(other) in spellings:
+                raise InputError(
+                    f"{table.name} has a column {other}, which would not be read. Put what it "
+                    f"says in one named {column}, or remove it."
+                )
+    for column, known in _UNITS.items():
+        unit = re.search(r"[(\[](.*)[)\]]", title := table.titles.get(column, ""))
+        if unit and not re.fullmatch(known, plain_title(unit[1])):
+            raise InputError(
+                f"{table.name} has a column {title}, whose unit or zone is not known. Convert it, "
+                f"and name it {column}."
+            )
 
 
 def _speeds_kmh(table: Table) -> Floats:
@@ -78,17 +102,18 @@ def _speeds_kmh(table: Table) -> Floats:
     return speed
 
 
-def _times_s(table: Table, timezone: str) -> tuple[Floats, Floats]:
+def _times_s(table: Table, timezone: str, is_typed: bool) -> tuple[Floats, Floats]:
     """A day with no time of day is included whole."""
-    from_s, until_s = np.full((2, table.size), np.nan)
-    if not table.is_empty("from").all():
-        from_s = read_times(table, "from", timezone)
-    if not table.is_empty("until").all():
-        until_s = read_times(table, "until", timezone)
-        is_day = ~table.text("until").str.contains(r"(?i):|\d[th]\d|[ap]m|\d{9}").to_numpy(bool)
-        rows = np.flatnonzero(is_day & ~np.isnan(until_s))
-        days_s, day = np.unique(until_s[rows], return_inverse=True)
-        until_s[rows] = np.array([on_next_day(each, timezone) for each in days_s])[day]
+    from_s, until_s = found = np.full((2, table.size), np.nan)
+    for column, time_s in zip(("from", "until"), found, strict=True):
+        if not table.is_empty(column).all():
+            time_s[:] = read_times(table, column, timezone)
+            is_count = table.text(column).str.fullmatch(r"[0-9.,]+").to_numpy(bool)
+            table.refuse(is_count & (time_s < _YEAR_2000_S), column, "is not like 2027-03-12 18:00")
+    has_clock = table.text("until").str.contains(r"(?i):|\d[th]\d|[ap]m|\d{9}").to_numpy(bool)
+    rows = np.flatnonzero((until_s > 0) & (until_s < LATEST_S) & (is_typed | ~has_clock))
+    days_s, day = np.unique(until_s[rows], return_inverse=True)
+    until_s[rows] = np.array([to_end_of_day(each, timezone) for each in days_s])[day]
     table.refuse(until_s <= from_s, "until", "is not after its start")
     return np.nan_to_num(from_s, nan=-np.inf), np.nan_to_num(until_s, nan=np.inf)
 
@@ -141,7 +166,7 @@ def _features_as_table(path: Path) -> Table:
     cells = {
         column: ["" if row.get(title) is None else str(row[title]) for row in rows]
         for column, title in header.titles.items()
-        if column in _NAMES or re.search("|".join(_LOOK_ALIKES.values()), column)
+        if column in _NAMES
     }
     frame = pd.DataFrame(cells | {"area": areas}, pd.RangeIndex(1, len(rows) + 1), dtype="str")
     return Table(str(path), frame, "feature", header.titles)

@@ -87,6 +87,8 @@ class RouteService:
         def stop(number: int, _: object) -> None:
             caught.append(number)
             self.stop()
+            if self._workers > 1 and len(caught) == 1:
+                raise KeyboardInterrupt  # The first process may be in the middle of a long load.
 
         before = {each: signal.signal(each, stop) for each in signals}
         try:

@@ -28,10 +28,12 @@ def nearest(restriction: Restriction, usable: Bools) -> dict[str, Any]:
 
 def _nearest_to(restriction: Restriction, usable: Bools, at: int) -> list[dict[str, Any]]:
     roads, options = restriction.roads, restriction.options
+    point, radiuses_m = restriction.points[at : at + 1], options.radiuses_m
+    within_m = FURTHEST_ROAD_M if radiuses_m is None else min(radiuses_m[at], FURTHEST_ROAD_M)
     for slack_m in _SLACKS_M[options.number > 1 :]:
-        places = snap(roads, restriction.points[at : at + 1], usable, slack_m=slack_m)
+        places = snap(roads, point, usable, within_m=within_m, slack_m=slack_m)
         if options.restricts_places:
-            for narrowed in (restriction.facing, restriction.in_radius, restriction.on_side):
+            for narrowed in (restriction.facing, restriction.on_side):
                 places = narrowed(places, np.array([at]))
         found = closest_waypoints(roads, places, options.number, with_nodes=True)
         if len(found) == options.number:

@@ -42,7 +42,7 @@ class Restriction(NamedTuple):
         heading += 180 * ~self.roads.edges.forward[places.edge]
         return places.where(np.abs((heading - wanted + 180) % 360 - 180) <= spread)
 
-    def in_radius(self, places: Snaps, coordinates: Ints) -> Snaps:
+    def _in_radius(self, places: Snaps, coordinates: Ints) -> Snaps:
         if self.options.radiuses_m is None:
             return places
         radius_m = self.options.radiuses_m[coordinates].repeat(np.diff(places.first))
@@ -70,7 +70,7 @@ class Restriction(NamedTuple):
             near = edges_within(self.roads, self.points[coordinates[rows]], radius_m)
             near = self.facing(near.where(usable[near.edge]), coordinates[rows])
             places = places.replaced(rows, near.nearest(SLACK_M))
-        return self.on_side(self.in_radius(places, coordinates), coordinates)
+        return self.on_side(self._in_radius(places, coordinates), coordinates)
 
 
 def check_has_places(ends: Ends, sources: Ints, targets: Ints) -> None:

@@ -100,9 +100,7 @@ class Connection(asyncio.Protocol):
         self._size += len(data)
         try:
             if self._size <= LARGEST_REQUEST:
-                self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade:
-            self._is_ending = True
+                self._feed(data)
         except httptools.HttpParserError:
             self._end_with(self._refuse(self._size > LARGEST_REQUEST))
         if self._size > LARGEST_REQUEST:
@@ -110,6 +108,21 @@ class Connection(asyncio.Protocol):
         self._go_on()
         if self._waiting:
             self._transport.pause_reading()
+
+    def _feed(self, data: bytes) -> None:
+        """The parser stops at an offer to upgrade, so that request is read again without it."""
+        while True:
+            try:
+                return self._parser.feed_data(data)
+            except httptools.HttpParserUpgrade as offer:
+                if self._headers.pop(b"upgrade", None) is None:
+                    raise httptools.HttpParserError from None
+                version = self._parser.get_http_version().encode()
+                lines = [b" ".join([self._parser.get_method(), self._target, b"HTTP/" + version])]
+                lines += map(b": ".join, self._headers.items())
+                data = b"\r\n".join([*lines, b"", data[offer.args[0] :]])
+                self._parser = httptools.HttpRequestParser(self)
+                self._target.clear()
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -128,12 +141,13 @@ class Connection(asyncio.Protocol):
         self._body += part
 
     def on_message_complete(self) -> None:
-        parser = self._parser
+        if (parser := self._parser).should_upgrade():
+            return
         request = Request(
             parser.get_method(), bytes(self._target), self._headers, bytes(self._body)
         )
         is_kept = parser.should_keep_alive() and parser.get_http_version() == "1.1"
-        self._waiting.append((request, not is_kept or parser.should_upgrade()))
+        self._waiting.append((request, not is_kept))
         self._headers, self._size = {}, 0
         self._target.clear()
         self._body.clear()

@@ -17,7 +17,7 @@ from trodden_server.service.metrics import SERVICES, Metrics
 from trodden_server.service.options import RefusalError
 from trodden_server.service.protocol import LARGEST_REQUEST, Later, Reply, Request
 from trodden_server.service.query import Query, read_query
-from trodden_server.service.requests import Customised, Requests
+from trodden_server.service.requests import Customised, Requests, Situation
 from trodden_server.service.watching import Current
 
 # Others wait their turn, since the largest table takes some hundreds of MB.
@@ -46,8 +46,9 @@ class Replies:
     def __init__(self, current: Current, metrics: Metrics, sites: Sites, is_local: bool) -> None:
         self._current, self._metrics, self._sites = current, metrics, sites
         self._may_ask = lru_cache(1)(lambda host: not is_local or sites.has_host({b"host": host}))
-        # Apart, so that a route which needs new costs never waits behind tables.
+        # Apart, so that no route waits behind tables, nor behind costs that it does not need.
         self._tables, self._others = ThreadPoolExecutor(4), ThreadPoolExecutor(4)
+        self._customising = ThreadPoolExecutor(1)
         self._large_tables = asyncio.Semaphore(LARGE_TABLES_AT_ONCE)
 
     def respond(self, request: Request) -> Reply | Later:
@@ -80,18 +81,22 @@ class Replies:
         requests, body = self._current.requests, request.body if request.method == b"POST" else None
         if path == b"/":
             return _on(self._others, lambda: Reply(200, _HTML, requests.page))
-        if path in (b"/health", b"/metrics"):
-            return self._health(requests) if path == b"/health" else self._measured(requests)
+        if path == b"/health":
+            return self._health(requests)
+        if path == b"/metrics":
+            return _on(self._others, lambda: self._measured(requests))
         query = read_query(unquote(path.decode("latin-1")), query_string, body)
         situation = requests.situation(query.options)
-        own, is_small = requests.at_hand(situation), len(query.lon_lat) <= MOST_POINTS_AT_ONCE
-        if query.service == "table":
-            return self._table(requests, query, own)
-        if own and is_small and query.service != "compare" and query.options.number == 1:
+        if _is_quick(query) and (own := requests.at_hand(situation)):
             return _answer(requests, query, own)
-        return _on(self._others, lambda: _answer(requests, query, own))
+        return self._on_threads(requests, query, situation)
 
-    async def _table(self, requests: Requests, query: Query, own: Customised | None) -> Reply:
+    async def _on_threads(self, requests: Requests, query: Query, situation: Situation) -> Reply:
+        own = requests.at_hand(situation) or await _on(
+            self._customising, lambda: requests.customised(situation)
+        )
+        if query.service != "table":
+            return await _on(self._others, lambda: _answer(requests, query, own))
         if len(query.options.sources) * len(query.options.destinations) <= _LARGE_TABLE_CELLS:
             body = await _on(self._tables, lambda: b"".join(requests.table(query, own)))
             return Reply(200, _JSON, body)
@@ -165,7 +170,15 @@ def _next(pieces: Iterator[bytes]) -> bytes | None:
     return b"".join(taken) if taken else None
 
 
-def _answer(requests: Requests, query: Query, own: Customised | None) -> Reply:
+def _is_quick(query: Query) -> bool:
+    if query.service == "nearest":
+        is_light = query.options.number == 1 and not query.options.restricts_places
+    else:
+        is_light = query.service == "route"
+    return is_light and len(query.lon_lat) <= MOST_POINTS_AT_ONCE
+
+
+def _answer(requests: Requests, query: Query, own: Customised) -> Reply:
     return Reply(200, _JSON, to_json(requests.answer(query, own)))
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
@@ -34,6 +35,7 @@ from trodden_server.service.table import Table
 
 # Fewer are kept of a large map.
 MOST_SITUATIONS = 32
+LOOK_AHEAD_S = 2.0
 _OF_A_WARM_UP = (
     ("route", b""),
     ("route", b"steps=true"),
@@ -97,11 +99,11 @@ class Requests:
         return other
 
     def situation(self, options: Options) -> Situation:
-        planner, traffic, time = self.run.planner, self.traffic, options.depart_at
-        context = planner.contexts.of(time, options.condition) if time or options.condition else 0
-        regime = planner.regimes.at(planner.time_s(time)) if time else planner.regimes.safe
-        factor = planner.live_factor(time) if time and traffic and traffic.has_speeds else 1.0
-        period = traffic.period(time) if traffic else 0
+        planner, traffic, when = self.run.planner, self.traffic, options.depart_at
+        context = planner.contexts.of(when, options.condition) if when or options.condition else 0
+        regime = planner.regimes.at(planner.time_s(when)) if when else planner.regimes.safe
+        factor = planner.live_factor(when) if when and traffic and traffic.has_speeds else 1.0
+        period = traffic.period(when) if traffic else 0
         return Situation(context, regime, options.exclude, period, factor)
 
     def at_hand(self, situation: Situation) -> Customised | None:
@@ -175,6 +177,12 @@ class Requests:
             query = read_query("/{}/v1/any/{},{};{},{}".format(service, *ends.flat), options)
             with suppress(RefusalError):
                 _ = [*self.table(query)] if service == "table" else self.answer(query)
+
+    def look_ahead(self) -> None:
+        """Customise for plain requests under closures and speeds that are about to hold."""
+        if self.traffic:
+            period = self.traffic.period_at(time.time() + LOOK_AHEAD_S)
+            self.customised(Situation(0, self.run.planner.regimes.safe, frozenset(), period, 1.0))
 
     def _restriction(self, query: Query, own: Customised) -> Restriction:
         points = from_lon_lat(query.lon_lat)

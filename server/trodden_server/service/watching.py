@@ -5,9 +5,9 @@ import multiprocessing
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from trodden.errors import InputError, TroddenError
@@ -34,8 +34,12 @@ class RunFiles:
         """Compiling a map holds Python's lock for seconds, unless it is done in another process."""
         run = Run.open(self.folder)
         if self.map_file and compile_apart:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                pool.submit(_compile, self.map_file, run.model.profile, self.layers).result()
+            work = partial(_compile, self.map_file, run.model.profile, self.layers)
+            process = multiprocessing.get_context("spawn").Process(target=work, daemon=True)
+            process.start()
+            process.join()
+            if process.exitcode:
+                raise InputError(f"Compiling {self.map_file} ended with status {process.exitcode}.")
         return run.on(self.map_file, self.layers) if self.map_file else run
 
     def paths(self) -> list[Path]:
@@ -45,7 +49,10 @@ class RunFiles:
 
 
 def _compile(path: Path, profile: Profile, layers: Layers) -> None:
-    open_map(path, profile, layers)
+    """Into the cache. What is wrong with the file is found again by whoever opens it."""
+    logging.disable()
+    with suppress(TroddenError, KeyboardInterrupt):
+        open_map(path, profile, layers)
 
 
 class _Watch:
@@ -98,12 +105,12 @@ class Current:
     def follow(self, stopped: threading.Event) -> None:
         """Each on a thread of its own, so that closures do not wait for a new map."""
 
-        def poll(watch: _Watch) -> None:
+        def repeat(job: Callable[[], None]) -> None:
             while not stopped.wait(POLL_S):
-                watch.poll()
+                job()
 
-        for watch in self.watches:
-            threading.Thread(target=poll, args=[watch], daemon=True).start()
+        for job in (*(watch.poll for watch in self.watches), lambda: self.requests.look_ahead()):
+            threading.Thread(target=repeat, args=[job], daemon=True).start()
 
     def _load_run(self, files: RunFiles) -> None:
         old, new = self.requests.run, files.open(compile_apart=True)

@@ -65,8 +65,10 @@ def test_a_published_client_gets_the_planners_matrix_unchanged(run, service, mon
     found = OSRM(service.url, timeout=120).matrix(places.tolist(), sources=[*range(5, 400)])
     ours = run.planner.matrix(places[5:, ::-1], places[:, ::-1])
     np.testing.assert_allclose([found.durations, found.distances], ours, atol=0.0501)
-    ((_, body),) = send_all(service.url, [post("/table/v1/car", coordinates=places.tolist())], 1)
-    assert json.loads(body)["durations"][5:] == found.durations
+    posted = post("/table/v1/car", coordinates=places.tolist())
+    as_java_posts = posted.replace(b"Host:", b"Connection: Upgrade\r\nUpgrade: h2c\r\nHost:")
+    for _, body in send_all(service.url, [as_java_posts, posted], 1):
+        assert json.loads(body)["durations"][5:] == found.durations
 
 
 def test_a_real_solver_plans_200_stops_from_the_tables_that_it_asks_for(run, service):

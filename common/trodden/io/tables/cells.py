@@ -106,7 +106,7 @@ class Table:
         ids = self.text(column).mask(self.is_empty(column), "0")
         if not ids.str.fullmatch("[0-9]{1,18}").all():
             ids = ids.map(as_label).astype("str").str.replace(r"(?i)^w(ay)?/?", "", regex=True)
-            is_grouped = ids.str.fullmatch(r"\d{1,3}(\D\d{3})+")
+            is_grouped = ids.str.fullmatch(rf"\d{{1,3}}((?:[,.]|{_GAP})\d{{3}})+")
             ids = ids.mask(is_grouped, ids.str.replace(r"\D", "", regex=True))
             self.refuse(~ids.str.fullmatch(r"\d{1,18}").to_numpy(bool), column, "is not a way's id")
         return ids.astype(np.int64).to_numpy()
