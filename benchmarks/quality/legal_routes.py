@@ -14,6 +14,7 @@ from trodden.roads.sphere import to_degrees
 
 sys.path.append(str(ROOT / "tests"))
 from support.road_law import NAMES, RawMap
+from support.route_nodes import nodes_of_routes
 
 PAIRS = 2000
 TIMES = [*map(datetime.fromisoformat, ("2027-01-12T08", "2027-01-15T23", "2027-01-17T13"))]
@@ -26,9 +27,7 @@ def offences(path, raw, mode, rng):
         weights = rng.normal(0, 1, len(roads.profile.weight_names))
         planner = Planner(compiled, LogLinearCostModel(roads).costs(weights))
         ends = (np.stack(to_degrees(rng.choice(roads.segments.point, PAIRS)), 1) for _ in range(2))
-        routes = [
-            each for each in planner.routes(*ends, 0, planner.time_s(time)) if not each.reason
-        ]
+        routes = nodes_of_routes(planner, *ends, time)
         found += raw.judge(mode, time)(routes) + Counter(routes=len(routes))
     print(f"{path.relative_to(DATA)}, {mode}: {dict(found)}", flush=True)
     return found

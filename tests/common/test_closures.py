@@ -10,6 +10,7 @@ import pytest
 
 from support.chosen_runs import run_on
 from support.road_law import RawMap, holds
+from support.route_nodes import nodes_of_routes
 from support.route_service import route_path
 from support.small_maps import STREET, build, grid, lat_lon, osm_elements, osm_text
 from trodden.errors import InputError
@@ -233,10 +234,32 @@ def test_routes_in_san_francisco_break_no_rule_of_the_raw_map(shared):
     ends = [np.stack(to_degrees(rng.choice(compiled.roads.segments.point, 500)), 1) for _ in "ab"]
 
     def offences(compiled):
-        planner = planner_on(compiled)
-        return judge(planner.routes(*ends, 0, planner.time_s(PEAK)))
+        return judge(nodes_of_routes(planner_on(compiled), *ends, PEAK))
 
     assert not offences(compiled)
     # Without its rules, which shows that the check can fail.
     lawless = replace(compiled, roads=replace(compiled.roads, rules=()))
     assert {"through access only", "closed way"} <= offences(lawless).keys()
+
+
+def test_the_checker_names_each_offence_and_tells_apart_nodes_at_one_place(tmp_path):
+    nodes = NODES | {8: NODES[2], 9: (200, 500)}
+    ways = short_way({"access": "destination"})[1] | {6: ([8, 9], STREET | {"oneway": "yes"})}
+    rules = [(4, 1, 3, {"restriction": "no_left_turn"})]
+    path = tmp_path / "map.osm"
+    path.write_text(osm_text(osm_elements(nodes, ways, rules, {7: {"barrier": "wall"}})))
+    judge = RawMap(path).judge("car", PEAK)
+    assert not judge([[8, 9], [6, 1, 2], [7, 3, 5, 4, 1, 6]])
+    assert judge([[9, 8], [1, 2, 9], [1, 99]]) == {"closed way": 3}
+    assert judge([[6, 1, 4]]) == {"banned turn": 1}
+    assert judge([[6, 1, 2, 3, 5]]) == {"through access only": 1}
+    assert judge([[3, 7, 9]]) == {"closed node": 1, "closed way": 1}
+
+
+def test_access_only_paths_are_the_way_in_where_cyclists_must_keep_off_the_road(tmp_path):
+    nodes, ways = short_way({"access": "destination"})
+    path, through = tmp_path / "map.osm", [[6, 1, 2, 3, 7]]
+    for bicycle, expected in ("yes", {"through access only": 1}), ("use_sidepath", {}):
+        ways[3] = ways[3][0], STREET | {"bicycle": bicycle}
+        path.write_text(osm_text(osm_elements(nodes, ways)))
+        assert RawMap(path).judge("bike", PEAK)(through) == expected

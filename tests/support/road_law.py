@@ -1,17 +1,17 @@
-"""Judge routes by their coordinates and a raw OSM file. It shares no code with the importer.
+"""Judge routes by the ids of their nodes and a raw OSM file. It shares no code with the importer.
 
 It knows the common tags, and gives a route the benefit of the doubt on any other.
 """
 
 import re
+from array import array
 from collections import Counter, defaultdict
-from itertools import groupby, pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import osmium
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 NAMES = {
     "car": ["motorcar", "motor_vehicle", "vehicle", "access"],
@@ -22,9 +22,12 @@ NAMES = {
 }
 TONNES = {"car": 1.8, "truck": 40, "motorcycle": 0.3}
 SHUT = {"no", "private", "agricultural", "forestry", "emergency", "restricted", "permit"}
+SHUT |= {"use_sidepath"}
 LOCAL = {"destination", "delivery", "customers"}
 DAYS = ["Mo", "Tu", "We", "Th", "Fr", "Sa", "Su"]
 OPEN, ACCESS_ONLY, CLOSED = range(3)
+_SIDES, _FERRIES = (":forward", ":backward"), ("ferry", "shuttle_train")
+_SAYS_NOTHING = re.compile(r"(\w+_)?name|ref|source|note|tiger:|wiki|addr:")
 _DAY, _CLOCK = "(?:Mo|Tu|We|Th|Fr|Sa|Su)", r"\d\d:\d\d-\d\d:\d\d"
 
 
@@ -97,109 +100,113 @@ def node_level(tags, mode):
     return level(tags, mode) if "barrier" in tags else OPEN
 
 
-def key_of(x, y):
-    """Routes have six decimals, so nodes within that are one place."""
-    return (x + 5) // 10 * 2**30 + (y + 5) // 10 + 2**29
-
-
 class RawMap:
+    """A *step* joins two successive nodes of a way. Nodes are numbered by their place in `_ids`."""
+
     def __init__(self, path):
-        self.ways, self.nodes, self.relations, self._places = {}, {}, [], {}
+        self._nodes, self._ways, self._relations, kinds = {}, {}, [], {}
         wanted = "highway", "route", "man_made", "railway", "public_transport", "barrier", "type"
-        reader = osmium.FileProcessor(path).with_locations()
-        for each in reader.with_filter(osmium.filter.KeyFilter(*wanted)):
-            tags = dict(each.tags)
-            if each.is_node():
-                self.nodes[key_of(each.location.x, each.location.y)] = tags
-            elif each.is_way() and ("highway" in tags or tags.keys() & wanted[1:5]):
-                found = {node.ref: key_of(node.x, node.y) for node in each.nodes}
-                self._places |= found
-                self.ways[each.id] = tags, [found[node.ref] for node in each.nodes]
+        for each in osmium.FileProcessor(path).with_filter(osmium.filter.KeyFilter(*wanted)):
+            tags = {tag.k: tag.v for tag in islice(each.tags, len(each.tags))}
+            if each.is_node() and "barrier" in tags:
+                self._nodes[each.id] = tags
+            elif each.is_way() and tags.keys() & wanted[:5] and len(each.nodes) > 1:
+                telling = tuple(tag for tag in tags.items() if not _SAYS_NOTHING.match(tag[0]))
+                nodes = array("q", [node.ref for node in each.nodes])
+                self._ways[each.id] = kinds.setdefault(telling, len(kinds)), nodes
             elif each.is_relation() and tags.get("type") == "restriction":
-                self.relations.append((tags, [(m.role, m.type, m.ref) for m in each.members]))
-        self._keys = np.unique([*self._places.values()])
-        self._tree = KDTree(np.stack(np.divmod(self._keys, 2**30), axis=1) - [0, 2**29])
-        self._join_close_places()
-
-    def _join_close_places(self):
-        """Rounding could take one for the other."""
-        close = self._tree.query_pairs(1.5, output_type="ndarray")
-        same = dict(self._keys[close[:, ::-1]].tolist())
-        self._keys = np.array([same.get(key, key) for key in self._keys.tolist()])
-        self._places = {node: same.get(key, key) for node, key in self._places.items()}
-        for _, places in self.ways.values():
-            places[:] = [same.get(key, key) for key in places]
-
-    def places_on(self, lon_lat):
-        """The nodes between a line's two ends."""
-        places = self._keys[self._tree.query(lon_lat[1:-1] * 1e6)[1]].tolist()
-        return [place for place, _ in groupby(places)]
+                self._relations.append((tags, [(m.role, m.type, m.ref) for m in each.members]))
+        self._kinds = [*map(dict, kinds)]
+        kind, lines = zip(*self._ways.values(), strict=True)
+        self._ids, node = np.unique(np.concatenate(lines), return_inverse=True)
+        way = np.repeat(np.arange(len(lines)), [*map(len, lines)])
+        at = np.flatnonzero(way[1:] == way[:-1])
+        # Every step along its way, and then every step against it.
+        self._tail, self._head = np.r_[node[at], node[at + 1]], np.r_[node[at + 1], node[at]]
+        self._kind = np.array(kind)[way[at]]
+        self._pairs, self._pair = np.unique(self._key(self._tail, self._head), return_inverse=True)
 
     def judge(self, mode, time):
-        """A function that counts the routes which commit each kind of offence, at a local time."""
-        steps, near_ferry = {}, set()
-        for tags, places in self.ways.values():
-            tags = at_time(tags, mode, time)
-            near_ferry.update(places if tags.get("route") in ("ferry", "shuttle_train") else ())
-            for side, order in ((":forward", places), (":backward", places[::-1])):
-                own = way_level(tags, mode, side)
-                for step in pairwise(order):
-                    steps[step] = min(steps.get(step, CLOSED), own)
-        gates = {at: node_level(at_time(tags, mode, time), mode) for at, tags in self.nodes.items()}
-        shut = {at for at, own in gates.items() if own == CLOSED}
-        main, banned = self._main_network(steps, mode), self._banned_turns(mode, time)
+        """A function that counts the paths which commit each kind of offence, at a local time."""
+        kinds = [at_time(tags, mode, time) for tags in self._kinds]
+        by_side = [[way_level(tags, mode, side) for tags in kinds] for side in _SIDES]
+        step_level = np.array(by_side)[:, self._kind].ravel()
+        # The last is for a pair of nodes that no way joins.
+        pair_level = np.full(len(self._pairs) + 1, CLOSED)
+        np.minimum.at(pair_level, self._pair, step_level)
+        gates = {at: at_time(tags, mode, time) for at, tags in self._nodes.items()}
+        is_shut = np.isin(self._ids, [at for at in gates if node_level(gates[at], mode) == CLOSED])
+        is_main, banned = self._main_network(step_level, mode), self._banned_turns(mode, time)
+        has_ban = np.isin(self._ids, [via for _, via, _ in banned])
+        on_ferry = np.zeros(len(self._ids), bool)
+        on_ferry[self._tail[self._steps_where(lambda tags: tags.get("route") in _FERRIES)]] = True
 
-        def offences(routes):
+        def offences(paths):
             found = Counter()
-            for route in routes:
-                path = self.places_on(route.lon_lat)
-                levels = [steps.get(step, CLOSED) for step in pairwise(path)]
-                turns = set(zip(path, path[1:], path[2:], strict=False))
+            for ids in paths:
+                path = _place_in(self._ids, ids)
+                if path.min() < 0:
+                    found["closed way"] += 1
+                    continue
+                levels = pair_level[_place_in(self._pairs, self._key(path[:-1], path[1:]))]
+                turns = (tuple(ids[at : at + 3]) for at in np.flatnonzero(has_ban[path[1:-1]]))
                 found["closed way"] += CLOSED in levels
-                found["closed node"] += any(b in shut and a != c for a, b, c in turns)
+                found["closed node"] += True in is_shut[path[1:-1]] & (path[:-2] != path[2:])
                 found["banned turn"] += not banned.isdisjoint(turns)
-                # Between two places on the main network, there is a way with no access-only street.
-                on_main = [at for at, place in enumerate(path) if place in main] or [0]
-                inner = levels[on_main[0] : on_main[-1]]
-                while inner and inner[-1] == ACCESS_ONLY:
-                    inner.pop()
-                is_through = OPEN in inner and ACCESS_ONLY in inner[inner.index(OPEN) :]
-                found["through access only"] += is_through and near_ferry.isdisjoint(path)
+                is_through = _is_through(levels, is_main[path])
+                found["through access only"] += is_through and not on_ferry[path].any()
             return +found
 
         return offences
 
-    def _main_network(self, steps, mode):
-        """By ways that are surely open to the mode."""
+    def _key(self, tail, head):
+        return tail * len(self._ids) + head
+
+    def _steps_where(self, test):
+        return np.tile(np.array([bool(test(tags)) for tags in self._kinds])[self._kind], 2)
+
+    def _main_network(self, step_level, mode):
+        """Which nodes are on it, by ways that are surely open to the mode."""
         classes = "(motorway|trunk|)(_link)?" if mode in TONNES else "path|footway"
         classes = re.compile(f"{classes}|(primary|secondary|tertiary)(_link)?|residential")
-        pairs = [
-            step
-            for tags, places in self.ways.values()
-            if classes.fullmatch(tags.get("highway", "-")) and "motorcar" not in tags
-            for step in (*pairwise(places), *pairwise(places[::-1]))
-            if steps[step] == OPEN and "barrier" not in self.nodes.get(step[1], ())
-        ]
-        places, numbers = np.unique(pairs, return_inverse=True)
-        graph = coo_array((np.ones(len(pairs)), tuple(numbers.T)), shape=(len(places),) * 2)
+        is_sure = self._steps_where(
+            lambda tags: classes.fullmatch(tags.get("highway", "-")) and "motorcar" not in tags
+        )
+        is_sure &= (step_level == OPEN) & ~np.isin(self._ids, [*self._nodes])[self._head]
+        steps = np.ones(is_sure.sum()), (self._tail[is_sure], self._head[is_sure])
+        graph = coo_array(steps, shape=(len(self._ids),) * 2)
         part = connected_components(graph, connection="strong")[1]
-        return set(places[part == np.bincount(part).argmax()].tolist())
+        return part == np.bincount(part).argmax()
 
     def _banned_turns(self, mode, time):
         banned = set()
-        for tags, members in self.relations if mode != "foot" else ():
+        for tags, members in self._relations if mode != "foot" else ():
             tags, roles = at_time(tags, mode, time), defaultdict(list)
             for role, kind, ref in members:
                 roles[role, kind].append(ref)
             keys = [*(f"restriction:{name}" for name in NAMES[mode]), "restriction"]
             kind = next((tags[key] for key in keys if key in tags), "")
             is_exempt = set(re.split("; *", tags.get("except", ""))) & set(NAMES[mode])
-            via = self._places.get([*roles["via", "n"], None][0])
+            via = [*roles["via", "n"], None][0]
             before, after = (self._beside(via, roles[role, "w"]) for role in ("from", "to"))
             if re.match("no_(left|right|straight)(?!.*red)", kind) and not is_exempt:
                 banned |= {(a, via, b) for a in before for b in after if len(before) == 1}
         return banned
 
     def _beside(self, via, ways):
-        lines = [self.ways[way][1] for way in ways if way in self.ways]
+        lines = [self._ways[way][1] for way in ways if way in self._ways]
         return {a if b == via else b for line in lines for a, b in pairwise(line) if via in (a, b)}
+
+
+def _place_in(known, values):
+    """In a sorted array, or else -1."""
+    place = np.searchsorted(known, values).clip(max=len(known) - 1)
+    return np.where(known[place] == values, place, -1)
+
+
+def _is_through(levels, is_main):
+    """Between two nodes of the main network, there is a way with no access-only street."""
+    on_main = np.flatnonzero(is_main) if is_main.any() else [0]
+    inner = levels[on_main[0] : on_main[-1]]
+    is_open = np.flatnonzero(inner == OPEN)
+    return len(is_open) > 0 and ACCESS_ONLY in inner[is_open[0] : is_open[-1]]
