@@ -4,7 +4,7 @@ import pytest
 
 from support.small_maps import STREET, build, route
 from trodden.errors import InputError
-from trodden.roads.osm.tags import travel_both_ways
+from trodden.roads.osm.tags import WayReader
 from trodden.roads.profile import load_profile
 
 NODES = {1: (0, 0), 2: (200, 0), 3: (400, 0), 4: (0, 9e4), 5: (400, 9e4), 6: (-99, 0), 7: (499, 0)}
@@ -248,7 +248,7 @@ def test_a_restriction_via_a_way_binds_one_direction(to_way, tags, limited):
 )
 def test_speed_is_a_share_of_the_limit_or_else_that_of_the_class(tags, car_kmh, truck_kmh):
     speeds = [
-        travel_both_ways(load_profile(mode), STREET | tags)[0].speed_kmh
+        WayReader(load_profile(mode)).both_ways(STREET | tags)[0].speed_kmh
         for mode in ("car", "truck", "bike")
     ]
     assert speeds == pytest.approx([car_kmh, truck_kmh, 17], abs=0.01)

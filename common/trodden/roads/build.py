@@ -48,7 +48,9 @@ def build_roads(
     length_m = np.maximum(segment_lengths_m(segments), SHORTEST_EDGE_M)
     rank = np.array([travel.rank for travel in extract.travel], np.int32)[kind]
     rules = {FREE: 0, ACCESS_ONLY: 1}
-    rule = np.array([rules.setdefault(each.rule, len(rules)) for each in extract.travel], np.int32)
+    # A map that lists no closed rule spares its first query a search for what that cuts off.
+    of_travel = (each.rule if each.allowed else FREE for each in extract.travel)
+    rule = np.array([rules.setdefault(each, len(rules)) for each in of_travel], np.int32)
     facts = EdgeFacts(segment, backward == 0, length_m[segment], rank, rule[kind])
     time_s = _times_s(extract, run, length_m, segment, kind)
     features = np.array([travel.features for travel in extract.travel], dtype=np.float32)[kind]

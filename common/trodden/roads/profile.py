@@ -80,6 +80,16 @@ class Access(_Section):
         """Plain `oneway` and `restriction` tags bind vehicles, and not walkers."""
         return "vehicle" in self.vehicle
 
+    @property
+    def tag_tests(self) -> list[TagTest]:
+        return [
+            self.closed,
+            self.needs_permission,
+            self.implied_oneway,
+            self.contraflow,
+            self.pushed,
+        ]
+
 
 class RoadClass(_Section):
     """A value of `highway`, or `ferry`. A higher rank is a bigger road; 0 is a path or a drive."""
@@ -145,10 +155,8 @@ class Profile(_Section):
     @property
     def tag_tests(self) -> list[TagTest]:
         """All that the profile asks of a way's tags."""
-        access = self.access
-        tests = [access.closed, access.needs_permission, access.implied_oneway, access.contraflow]
-        tests += [access.pushed]
-        return tests + [feature.when for feature in self.edge_features.values() if feature.when]
+        features = self.edge_features.values()
+        return self.access.tag_tests + [feature.when for feature in features if feature.when]
 
     @property
     def weight_names(self) -> list[str]:

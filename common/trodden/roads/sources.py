@@ -67,4 +67,4 @@ def _read_graph(source: str | Path | networkx.Graph[Any], extract: Extract) -> N
     for node, tags in graph_nodes(graph).items():
         extract.add_node(node, tags)
     for way in graph_ways(graph):
-        extract.add_way(way.id, way.tags, (point_at(*point) for point in way.points))
+        extract.add_way(way.id, way.tags, [point_at(*point) for point in way.points])

@@ -9,7 +9,7 @@ from support.chosen_runs import random_weights, run_on
 from support.engine_rules import VEHICLE_TYPES, BRouterProfile, CustomModel, encoded_values
 from support.small_maps import M_PER_DEGREE, STREET, build, grid, lat_lon
 from trodden.roads.layers import Layers
-from trodden.roads.osm.tags import Control, control_at, travel_both_ways
+from trodden.roads.osm.tags import Control, WayReader, control_at
 from trodden.roads.profile import load_profile
 from trodden_server.exports import export
 
@@ -190,7 +190,7 @@ def test_brouter_opens_the_ways_and_barriers_that_we_open(mode, tmp_path):
                 rng.choice([name for name in profile.classes if name not in NOT_HIGHWAYS])
             )
         }
-        ours = tuple(travel.allowed for travel in travel_both_ways(profile, way))
+        ours = tuple(travel.allowed for travel in WayReader(profile).both_ways(way))
         assert ours == tuple(rules.way(way, side)["costfactor"] < 9999 for side in (1, 0)), way
         node = tags | {"barrier": str(rng.choice(["gate", "bollard", "stile", "wall"]))}
         is_blocked = bool(control_at(profile, node)[0] & Control.BARRIER)

@@ -1,8 +1,7 @@
 """The ways that one mode may use, as they are gathered from any source of maps."""
 
-import itertools
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +9,7 @@ import numpy as np
 from trodden.arrays import Floats, Ints
 from trodden.roads.osm import quantities
 from trodden.roads.osm.countries import country_at, implied_tags, needs_country
-from trodden.roads.osm.tags import (
-    CARRIERS,
-    Control,
-    Travel,
-    class_of,
-    control_at,
-    travel_both_ways,
-    way_keys,
-)
+from trodden.roads.osm.tags import CARRIERS, Control, Travel, WayReader, class_of, control_at
 from trodden.roads.profile import Profile, Tags
 from trodden.roads.restrictions import CLOSED, FREE, Rule
 
@@ -51,10 +42,10 @@ class Extract:
 
     def __init__(self, profile: Profile, *, is_part: bool = False) -> None:
         self.is_part = is_part  # Of a larger map, so a layer may well miss it
-        self.profile, self._keys = profile, way_keys(profile)
+        self.profile, self._reader = profile, WayReader(profile)
         # Where no test tells names apart, it only matters that a way has one.
         self._unread = {
-            key
+            key: (key, "yes")
             for key in ("name", "ref")
             if all(test.get(key, ["*"]) == ["*"] for test in profile.tag_tests)
         }
@@ -82,23 +73,18 @@ class Extract:
         if rule not in (FREE, CLOSED):
             self.gates[node] = rule
 
-    def add_way(self, way: int, tags: Tags, points: Iterable[Point]) -> None:
+    def add_way(self, way: int, tags: Tags, points: Sequence[Point]) -> None:
         """A way that is closed to the mode is passed over."""
         if class_of(tags) not in self.profile.classes:
             return
-        if needs_country(self.profile, tags):
-            points, ahead = itertools.tee(points)
-            if first := next(filter(None, ahead), None):
-                country = country_at(first[2] * DEGREES_PER_UNIT, first[1] * DEGREES_PER_UNIT)
-                tags = {**tags, **implied_tags(self.profile, tags, country)}
+        if needs_country(self.profile, tags) and (first := next(filter(None, points), None)):
+            country = country_at(first[2] * DEGREES_PER_UNIT, first[1] * DEGREES_PER_UNIT)
+            tags = {**tags, **implied_tags(self.profile, tags, country)}
         # Ways that differ only in tags that do not matter share one evaluation of the profile.
-        key = tuple(
-            (name, "yes" if name in self._unread else value)
-            for name, value in tags.items()
-            if name in self._keys
-        )
+        read, unread = self._reader.keys, self._unread
+        key = tuple([unread.get(tag[0], tag) for tag in tags.items() if tag[0] in read])
         if (kind := self._kinds.get(key)) is None:
-            kind = self._kinds[key] = self.add_kind(*travel_both_ways(self.profile, dict(key)))
+            kind = self._kinds[key] = self.add_kind(*self._reader.both_ways(dict(key)))
         if self.travel[2 * kind].allowed or self.travel[2 * kind + 1].allowed:
             is_ferry = tags.get("route") in CARRIERS
             time_s = quantities.duration_s(tags.get("duration", "")) if is_ferry else None

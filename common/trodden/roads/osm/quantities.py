@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import timedelta
+from functools import lru_cache
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -37,6 +38,7 @@ _ZONES_KMH: dict[str, tuple[float, dict[str, float]]] = {
 }
 
 
+@lru_cache(1024)
 def speed_kmh(text: str) -> float | None:
     """`50`, `30 mph`, `DE:rural`, `DE:zone30` or `walk`. Of a list, the first."""
     text = text.split(";")[0].strip().lower()
@@ -49,6 +51,7 @@ def speed_kmh(text: str) -> float | None:
     return _amount(zone.removeprefix("zone").lstrip(":") + unit, _KMH_PER_UNIT)
 
 
+@lru_cache(1024)
 def length_m(text: str) -> float | None:
     """`3.5`, `3.5 m` or `11'6"`."""
     if found := re.fullmatch(r"(\d{1,3})\s*(?:'|ft)\s*(\d{1,2})\s*(?:\"|''|in)?", text.strip()):

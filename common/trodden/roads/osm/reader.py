@@ -39,7 +39,7 @@ def read_osm(path: Path, extract: Extract) -> None:
 def tags_of(element: Node | Way | Relation) -> dict[str, str]:
     """Stopping at the last tag spares pyosmium an exception, which costs more than the tags do."""
     tags = element.tags
-    return {tag.k: tag.v for tag in itertools.islice(tags, len(tags))}
+    return dict(itertools.islice(tags, len(tags)))
 
 
 class _Reader:
@@ -52,10 +52,12 @@ class _Reader:
         self._extract.add_node(node.id, tags_of(node))
 
     def way(self, way: Way) -> None:
-        points = (
+        nodes = way.nodes
+        # By index, which is quicker than pyosmium's own iterator.
+        points = [
             (node.ref, place.x, place.y) if (place := node.location).valid() else None
-            for node in way.nodes
-        )
+            for node in map(nodes.__getitem__, range(len(nodes)))
+        ]
         self._extract.add_way(way.id, tags_of(way), points)
 
     def relation(self, relation: Relation) -> None:

@@ -1,8 +1,8 @@
 """The speed and features that a way's tags give it, and what a node's tags put in the way."""
 
 import math
-from collections.abc import Mapping
 from enum import IntFlag
+from functools import cache
 from typing import NamedTuple
 
 from trodden.roads.network import Passage
@@ -33,6 +33,7 @@ OTHER_WAYS = {
     ("public_transport", "platform"): "platform",
 }
 IMPLICIT_LIMITS = ["maxspeed:type", "zone:maxspeed", "source:maxspeed"]
+_SIDES = ":forward", ":backward"
 _MOTORS = "motorcar", "motor_vehicle", "vehicle"
 _LEVEL = {"bridge": ["*"], "tunnel": ["*"], "route": [*CARRIERS], "man_made": ["pier"]}
 
@@ -40,7 +41,6 @@ _LEVEL = {"bridge": ["*"], "tunnel": ["*"], "route": [*CARRIERS], "man_made": ["
 class Travel(NamedTuple):
     """One direction of one way. Features that come from outside the tags are still zero."""
 
-    allowed: bool
     road_class: str
     passage: Passage
     speed_kmh: float
@@ -48,6 +48,10 @@ class Travel(NamedTuple):
     is_level: bool  # It does not follow the ground
     features: list[float]
     rule: Rule = FREE
+
+    @property
+    def allowed(self) -> bool:
+        return self.rule != CLOSED
 
 
 class Control(IntFlag):
@@ -77,80 +81,82 @@ def node_keys(profile: Profile) -> set[str]:
     return {"highway", "barrier", "crossing", *others, *access_keys(profile.access)}
 
 
-def way_keys(profile: Profile) -> frozenset[str]:
-    """Every key that `travel_both_ways` reads."""
-    sides = ":forward", ":backward"
-    return frozenset(
-        ["highway", "foot", "bicycle", "width", "est_width", *_MOTORS, *_LEVEL, *IMPLICIT_LIMITS]
-        + [key for side in sides for key in keys_for(profile.access, "maxspeed", side)]
-        + ["lanes", *("lanes" + side for side in sides), *access_keys(profile.access)]
-        + [LEGAL_SPEED, *(key for key, _ in OTHER_WAYS)]
-        + [key for test in profile.tag_tests for key in test]
-    )
+class WayReader:
+    """What one profile makes of ways' tags. A city has thousands of different sets of them, but
+    far fewer different tags and sets of access tags, so those are each judged once.
+    """
 
+    def __init__(self, profile: Profile) -> None:
+        self._profile, access = profile, profile.access
+        self._limit_keys = {
+            side: keys_for(access, "maxspeed", side) + IMPLICIT_LIMITS for side in _SIDES
+        }
+        self._access_keys = {"highway", "route", "foot", "bicycle", *_MOTORS, *access_keys(access)}
+        self._access_keys.update(*access.tag_tests, (key for key, _ in OTHER_WAYS))
+        # Every key that `both_ways` reads.
+        self.keys = self._access_keys.union(
+            ["width", "est_width", "lanes", *("lanes" + side for side in _SIDES), LEGAL_SPEED],
+            _LEVEL,
+            *self._limit_keys.values(),
+            *profile.tag_tests,
+        )
+        self._access, self._features_with = cache(self._judge_access), cache(self._match_features)
+        features = enumerate(profile.edge_features.values())
+        self._logs = [(place, each.log_of, each.over) for place, each in features if each.log_of]
 
-def travel_both_ways(profile: Profile, tags: Tags) -> tuple[Travel, Travel]:
-    """Along a way of one of the profile's classes, and against it."""
-    forward = _travel(profile, tags, ":forward")
-    if any(key.endswith((":forward", ":backward")) for key in tags):
-        return forward, _travel(profile, tags, ":backward")
-    rule = way_rule(profile.access, _with_derived(profile, tags, ":backward"), ":backward")
-    return forward, forward._replace(allowed=rule != CLOSED, rule=rule)
+    def both_ways(self, tags: Tags) -> tuple[Travel, Travel]:
+        """Along a way of one of the profile's classes, and against it."""
+        deciding = tuple(tag for tag in tags.items() if tag[0] in self._access_keys)
+        along, against = (self._access(deciding, side) for side in _SIDES)
+        forward = self._travel(tags, ":forward", *along)
+        if any(key.endswith(_SIDES) for key in tags):
+            return forward, self._travel(tags, ":backward", *against)
+        return forward, forward._replace(rule=against[1])
 
+    def _judge_access(self, pairs: tuple[tuple[str, str], ...], side: str) -> tuple[Tags, Rule]:
+        """The derived tags, and the rule."""
+        tags, access = dict(pairs), self._profile.access
+        derived = {
+            "@class": class_of(tags),
+            "@access": access_value(access, tags, side),
+            "@oneway": "yes" if one_way(access, tags) else "no",
+        }
+        if derived["@class"] == "ferry":
+            # Mappers who name only walkers or cyclists mean that it takes no cars.
+            is_small = first_of(tags, ["foot", "bicycle"]) and not first_of(tags, list(_MOTORS))
+            derived["@ferry"] = "passenger" if is_small else "any"
+        if is_pushed(access, tags | derived, side):
+            derived["@access"] = "dismount"
+        return derived, way_rule(access, tags | derived, side)
 
-def _with_derived(profile: Profile, tags: Tags, side: str) -> Tags:
-    derived = {
-        "@class": class_of(tags),
-        "@access": access_value(profile.access, tags, side),
-        "@oneway": "yes" if one_way(profile.access, tags) else "no",
-    }
-    if derived["@class"] == "ferry":
-        # Mappers who name only walkers or cyclists mean that it takes no cars.
-        is_small = first_of(tags, ["foot", "bicycle"]) and not first_of(tags, list(_MOTORS))
-        derived["@ferry"] = "passenger" if is_small else "any"
-    if is_pushed(profile.access, {**tags, **derived}, side):
-        derived["@access"] = "dismount"
-    return {**tags, **derived}
+    def _match_features(self, key: str, value: str) -> list[int]:
+        tests = (feature.when or {} for feature in self._profile.edge_features.values())
+        return [at for at, test in enumerate(tests) if key in test and matches(test, {key: value})]
 
-
-def _travel(profile: Profile, tags: Tags, side: str) -> Travel:
-    seen = _with_derived(profile, tags, side)
-    name, access, is_oneway = seen["@class"], seen["@access"], seen["@oneway"] == "yes"
-    limit = first_of(tags, keys_for(profile.access, "maxspeed", side) + IMPLICIT_LIMITS)
-    limit_kmh = quantities.speed_kmh(limit)
-    legal_kmh = limit_kmh or quantities.speed_kmh(tags.get(LEGAL_SPEED, "")) or 0
-    speed_kmh = profile.speed_limit_share * legal_kmh or profile.classes[name].speed_kmh
-    fastest_kmh = PUSHING_KMH if access == "dismount" else profile.fastest_kmh
-    speed_kmh = max(speed_kmh if name in CARRIERS else min(speed_kmh, fastest_kmh), SLOWEST_KMH)
-    lanes = _count(tags, "lanes" + side) or _count(tags, "lanes") / (1 if is_oneway else 2)
-    width_m = quantities.length_m(first_of(tags, ["width", "est_width"]))
-    numbers = {
-        "@speed_kmh": speed_kmh,
-        "@limit_kmh": limit_kmh and min(max(limit_kmh, 5), 150),
-        "@lanes": min(max(lanes, 1), MOST_LANES),
-        "@width_m": width_m and min(max(width_m, NARROWEST_M), WIDEST_M),
-    }
-    rule = way_rule(profile.access, seen, side)
-    return Travel(
-        allowed=rule != CLOSED,
-        road_class=name,
-        passage=Passage.FERRY if name in CARRIERS else Passage.STREET,
-        speed_kmh=speed_kmh,
-        rank=profile.classes[name].rank,
-        is_level=matches(_LEVEL, tags),
-        features=features_of(profile, seen, numbers),
-        rule=rule,
-    )
-
-
-def features_of(profile: Profile, tags: Tags, numbers: Mapping[str, float | None]) -> list[float]:
-    """A number that is not known gives 0."""
-    return [
-        math.log((numbers.get(feature.log_of) or feature.over) / feature.over)
-        if feature.log_of
-        else float(matches(feature.when or {}, tags))
-        for feature in profile.edge_features.values()
-    ]
+    def _travel(self, tags: Tags, side: str, derived: Tags, rule: Rule) -> Travel:
+        profile, name, is_oneway = self._profile, derived["@class"], derived["@oneway"] == "yes"
+        limit_kmh = quantities.speed_kmh(first_of(tags, self._limit_keys[side]))
+        legal_kmh = limit_kmh or quantities.speed_kmh(tags.get(LEGAL_SPEED, "")) or 0
+        speed_kmh = profile.speed_limit_share * legal_kmh or profile.classes[name].speed_kmh
+        fastest_kmh = PUSHING_KMH if derived["@access"] == "dismount" else profile.fastest_kmh
+        speed_kmh = max(speed_kmh if name in CARRIERS else min(speed_kmh, fastest_kmh), SLOWEST_KMH)
+        lanes = _count(tags, "lanes" + side) or _count(tags, "lanes") / (1 if is_oneway else 2)
+        width_m = quantities.length_m(first_of(tags, ["width", "est_width"]))
+        numbers = {
+            "@speed_kmh": speed_kmh,
+            "@limit_kmh": limit_kmh and min(max(limit_kmh, 5), 150),
+            "@lanes": min(max(lanes, 1), MOST_LANES),
+            "@width_m": width_m and min(max(width_m, NARROWEST_M), WIDEST_M),
+        }
+        features = [0.0] * len(profile.edge_features)
+        for tag in {**tags, **derived}.items():
+            for place in self._features_with(*tag):
+                features[place] = 1.0
+        for place, number, over in self._logs:
+            features[place] = math.log((numbers[number] or over) / over)
+        passage = Passage.FERRY if name in CARRIERS else Passage.STREET
+        rank = profile.classes[name].rank
+        return Travel(name, passage, speed_kmh, rank, matches(_LEVEL, tags), features, rule)
 
 
 def control_at(profile: Profile, tags: Tags) -> tuple[Control, Rule]:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from trodden.roads.network import Passage
 from trodden.roads.osm.extract import Extract, Point, point_at
-from trodden.roads.osm.tags import Travel, features_of
+from trodden.roads.osm.tags import Travel
+from trodden.roads.profile import matches
+from trodden.roads.restrictions import CLOSED
 
 GETTING_OFF_S = 5.0
 WALKING_KMH = 4.8
@@ -43,8 +45,9 @@ class Runs:
             road_class = vehicle or passage.name.lower()
             # A ferry line is ridden like any other, unlike a ferry that is mapped as a way.
             tags = {"@ride" if vehicle else "@class": road_class}
-            features = features_of(self.extract.profile, tags, {})
-            travel = Travel(True, road_class, passage, WALKING_KMH, 0, True, features)
-            kind = self.extract.add_kind(travel, travel._replace(allowed=False))
+            tests = (each.when or {} for each in self.extract.profile.edge_features.values())
+            features = [float(matches(test, tags)) for test in tests]
+            travel = Travel(road_class, passage, WALKING_KMH, 0, True, features)
+            kind = self.extract.add_kind(travel, travel._replace(rule=CLOSED))
             self._kinds[passage, vehicle] = kind
         self.extract.add_run(way, kind, name, points, time_s)
