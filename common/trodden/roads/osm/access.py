@@ -1,5 +1,6 @@
 """Who may go where. The map alone decides this."""
 
+from collections.abc import Callable
 from functools import partial
 
 from trodden.roads.osm import quantities
@@ -11,7 +12,7 @@ _SIDES = "", ":forward", ":backward"
 _ALONG, _AGAINST = ("yes", "true", "1"), ("-1", "reverse")
 _SAYS_NOTHING = "", "unknown"
 # Each key that limits a vehicle, with the measure that it limits.
-_LIMITS = {
+_LIMITS: dict[str, tuple[str, Callable[[str], float | None]]] = {
     "maxheight": ("height_m", quantities.length_m),
     "maxwidth": ("width_m", quantities.length_m),
     "maxlength": ("length_m", quantities.length_m),
