@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import osmium
 import pytest
 
 from support.chosen_runs import PRIVATE, run_on
@@ -61,7 +62,10 @@ def test_each_file_that_can_says_when_a_run_is_not_private(engine, run, tmp_path
     result = export(exposed, engine, tmp_path)
     assert not result.private
     for name in result.files:
-        text = (tmp_path / name).read_text()
+        if name.endswith(".pbf"):
+            text = osmium.FileProcessor(tmp_path / name).header.get("generator")
+        else:
+            text = (tmp_path / name).read_text()
         assert name.endswith(".csv") or "NOT PRIVATE: it was seeded" in text
         if name.endswith((".lua", ".yml", ".txt")):
             assert "\nassign oops" not in text
@@ -88,12 +92,15 @@ def test_the_model_is_applied_to_another_map(trodden_export, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["graphhopper", "brouter"])
-def test_an_osm_file_is_copied_and_the_lack_of_one_is_reported(engine, trodden_export, tmp_path):
+def test_a_map_is_written_and_the_lack_of_an_osm_file_is_reported(engine, trodden_export, tmp_path):
     (tmp_path / "new.osm").write_text(osm_text(osm_elements(*grid(4))))
-    assert "can use closed ways" in trodden_export(f"--to {engine} --out plain").out
-    assert "can use closed ways" not in trodden_export(f"--to {engine} --out new --map new.osm").out
-    assert (tmp_path / "new/map.osm.pbf").is_file()
-    again = f"--to {engine} --out new --map new/map.osm.pbf --force"
+    assert "was rebuilt from the run" in trodden_export(f"--to {engine} --out plain").out
+    assert (
+        "was rebuilt from the run"
+        not in trodden_export(f"--to {engine} --out new --map new.osm").out
+    )
+    assert all((tmp_path / out / "trodden.osm.pbf").is_file() for out in ("plain", "new"))
+    again = f"--to {engine} --out new --map new/trodden.osm.pbf --force"
     assert "overwrite an input" in trodden_export(again, exits=2).err
 
 

@@ -23,6 +23,7 @@ from trodden_server.exports.conditions import (
     local_profile,
 )
 from trodden_server.exports.draft import Draft, Subject
+from trodden_server.exports.engine_map import MAP, REBUILT, write_map
 from trodden_server.exports.fitting import (
     Factors,
     agreement,
@@ -33,7 +34,6 @@ from trodden_server.exports.fitting import (
     importance_m,
     left_out,
 )
-from trodden_server.exports.map_copy import MAP, write_copy
 from trodden_server.exports.plain_tags import Dialect
 
 FILE = "trodden.brf"
@@ -50,13 +50,12 @@ COMMANDS = (
     f"{_CREATOR}.WayLinker unodes55 ways55 unified.dat turns.dat {_LOOKUPS} {_ALL} segments4 rd5",
 )
 _DIALECT = Dialect(limit_step_kmh=10, highest_limit_kmh=130)
-_BUILDING = (
-    f" These commands make its segments from {MAP}. Set BROUTER_JAR to the server's jar and "
-    "BROUTER_PROFILES to its profiles2 folder. For hills, put its .bef tiles in `heights`."
-)
-_STOCK_SEGMENTS = (
-    "Limits on height, width and weight, locked gates, closures at set times and others that its "
-    "stock segments drop, so routes can use closed ways. The cure is --map with the OSM file."
+_USAGE = (
+    f"For BRouter 1.7.11, whose lookup version is 11.3. Copy {FILE} into its profiles2 folder, and "
+    f"ask for the profile `trodden`. Route on the segments that these commands make from {MAP}: "
+    "the stock ones lack limits on height, width and weight, locked gates and closures at set "
+    "times. Set BROUTER_JAR to the server's jar and BROUTER_PROFILES to its profiles2 folder. For "
+    "hills, put its .bef tiles in `heights`."
 )
 _HINTS = {"bike": "validForBikes", "foot": "validForFoot"}
 _SLOPES = {"climb": "uphill", "descent": "downhill"}
@@ -87,14 +86,11 @@ def draft(subject: Subject) -> Draft:
     ]
     return Draft(
         files={FILE: [subject.comment("#"), *(f"{line}\n" for line in lines)]},
-        writers={MAP: partial(write_copy, subject, subject.osm, _DIALECT)} if subject.osm else {},
-        usage=(
-            f"For BRouter 1.7.11, whose lookup version is 11.3. Copy {FILE} into its profiles2 "
-            f"folder, and ask for the profile `trodden`.{_BUILDING if subject.osm else ''}"
-        ),
-        commands=COMMANDS if subject.osm else [],
+        writers={MAP: partial(write_map, subject, language, _DIALECT)},
+        usage=_USAGE,
+        commands=COMMANDS,
         not_carried=[
-            *([] if subject.osm else [_STOCK_SEGMENTS]),
+            *([] if subject.osm else [REBUILT]),
             *(["Turn restrictions via ways."] if roads.edges.is_copy.any() else []),
             *left_out(subject, language, [*_NODES, "ferry"]),
             *(

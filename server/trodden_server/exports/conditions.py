@@ -90,7 +90,7 @@ def conditions_on(roads: Roads, language: Language) -> list[Condition]:
 def unseen_features(roads: Roads, language: Language) -> list[str]:
     """Sentences on the features that occur on the map and that the engine does not see whole."""
     unseen, partly = [], []
-    for feature, column in _features(roads):
+    for feature, column in features_on(roads):
         if not column.any():
             continue
         known = [language.tag(*item) is not None for item in (feature.when or {}).items()]
@@ -125,7 +125,7 @@ def flat_speed_kmh(roads: Roads) -> Floats:
 
 def is_pushed(roads: Roads) -> Bools:
     """For each edge."""
-    found = (column > 0 for feature, column in _features(roads) if feature.when == PUSHING)
+    found = (column > 0 for feature, column in features_on(roads) if feature.when == PUSHING)
     return next(found, np.zeros(len(roads.edges.time_s), bool))
 
 
@@ -155,17 +155,17 @@ def local_profile(roads: Roads) -> Profile:
 
 def grade(roads: Roads, slope: str) -> Floats | None:
     """Metres of climb or of descent per metre, if the profile has that feature."""
-    found = (column * each.over for each, column in _features(roads) if each.slope == slope)
+    found = (column * each.over for each, column in features_on(roads) if each.slope == slope)
     return next(found, None)
 
 
-def _features(roads: Roads) -> Iterator[tuple[EdgeFeature, Floats]]:
+def features_on(roads: Roads) -> Iterator[tuple[EdgeFeature, Floats]]:
     return zip(roads.profile.edge_features.values(), roads.edges.features.T, strict=True)
 
 
-def _number(roads: Roads, name: str) -> tuple[Floats, float]:
+def quantity(roads: Roads, name: str) -> tuple[Floats, float]:
     """A feature's quantity, and the value that stands for unknown. Zeros if there is no feature."""
-    for feature, column in _features(roads):
+    for feature, column in features_on(roads):
         if feature.log_of == name:
             return np.round(feature.over * np.exp(column, dtype=np.float64), 2), feature.over
     return np.zeros(len(roads.edges.time_s)), 0.0
@@ -182,9 +182,9 @@ def limit_kmh(roads: Roads) -> Floats:
     """0 where no limit is mapped, or where it changes nothing."""
     profile = roads.profile
     if not profile.speed_limit_share:
-        limits_kmh, unknown = _number(roads, "@limit_kmh")
+        limits_kmh, unknown = quantity(roads, "@limit_kmh")
         return np.where(limits_kmh == unknown, 0.0, limits_kmh)
-    speed_kmh, has_feature = _number(roads, "@speed_kmh")
+    speed_kmh, has_feature = quantity(roads, "@speed_kmh")
     if not has_feature:
         climb = grade(roads, "climb")
         climbing = 0.0 if climb is None else profile.climb_s_per_m * climb
@@ -195,7 +195,7 @@ def limit_kmh(roads: Roads) -> Floats:
 
 
 def _of_features(roads: Roads, language: Language) -> Iterator[Condition]:
-    for feature, column in _features(roads):
+    for feature, column in features_on(roads):
         if feature.when and (text := language.test(feature.when)):
             yield Condition(text, column > 0, feature.start)
 
@@ -214,7 +214,7 @@ def _of_classes(roads: Roads, language: Language) -> Iterator[Condition]:
 def _of_limits(roads: Roads, language: Language) -> Iterator[Condition]:
     """Steps away from the usual limit, so that one which the map lacks counts as the nearest."""
     limits_kmh, is_mapped = limit_kmh(roads), language.limit_over(0)
-    usual_kmh = _number(roads, "@limit_kmh")[1] or _USUAL_LIMIT_KMH
+    usual_kmh = quantity(roads, "@limit_kmh")[1] or _USUAL_LIMIT_KMH
     for kmh in _LIMITS_KMH:
         text, is_over = language.limit_over(kmh), limits_kmh > kmh + language.limit_slack_kmh
         if kmh + language.limit_slack_kmh >= usual_kmh:
@@ -226,7 +226,7 @@ def _of_limits(roads: Roads, language: Language) -> Iterator[Condition]:
 
 def _of_lanes(roads: Roads, language: Language) -> Iterator[Condition]:
     """We count lanes in one direction, and engines count both."""
-    lanes, one_way = _number(roads, "@lanes")[0], language.tag("@oneway", ["yes"]) or "false"
+    lanes, one_way = quantity(roads, "@lanes")[0], language.tag("@oneway", ["yes"]) or "false"
     for least in _LANES_EACH_WAY:
         on_one_way = language.both(one_way, language.lanes_at_least(math.ceil(least)))
         text = language.either([language.lanes_at_least(round(2 * least)), on_one_way])

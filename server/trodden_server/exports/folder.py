@@ -79,8 +79,8 @@ def export(
     """Write a run's costs for one of `ENGINES`. Only `force` replaces a file that is in `out`.
 
     Without a time or a condition these are the plain costs. For another map, pass `run.on(map)`.
-    With `osm`, the file that the run's map was made from, GraphHopper and BRouter get a copy of it
-    in which they see every closure.
+    GraphHopper and BRouter get a map in which they see every closure. With `osm`, the file that the
+    run's map was made from, it keeps OSM's ids and other tags.
     """
     if (engine := str(engine).lower()) not in ENGINES:
         raise InputError(f"There is no engine {engine!r}. Choose from {', '.join(ENGINES)}.")

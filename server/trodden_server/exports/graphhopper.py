@@ -28,6 +28,7 @@ from trodden_server.exports.conditions import (
 )
 from trodden_server.exports.directed_roads import is_u_turn
 from trodden_server.exports.draft import Draft, Subject
+from trodden_server.exports.engine_map import MAP, REBUILT, write_map
 from trodden_server.exports.fitting import (
     Factors,
     agreement,
@@ -38,7 +39,6 @@ from trodden_server.exports.fitting import (
     left_out,
 )
 from trodden_server.exports.graphhopper_language import GraphHopperLanguage
-from trodden_server.exports.map_copy import MAP, write_copy
 from trodden_server.exports.plain_tags import Dialect
 
 MODEL, CONFIG = "trodden.json", "config.yml"
@@ -66,11 +66,6 @@ _VEHICLE_TYPES = (
 _DIALECT = Dialect(misread=("cycleway",), open_key="access")
 # It slows a ferry by this much for the wait, which here is a cost of boarding.
 _FERRY_WAIT = 1.4
-_OWN_ACCESS = (
-    "Closures that it cannot see, so routes can use closed ways. Among them are `motorcycle=no`, "
-    "`oneway=reversible`, some barriers and closures at set times. It also loses limits such as "
-    "`DE:rural`, and keeps motors off all tracks. To cure these, give the OSM file with --map."
-)
 _ELEVATION = "  graph.elevation.provider: srtm  # GraphHopper downloads the heights\n"
 _SIZES = {
     "max_height": "height_m",
@@ -93,32 +88,29 @@ def draft(subject: Subject) -> Draft:
     delay = fit_factors(slowing, subject.edge_times_s / flat_s, weight_m)
     time_s = flat_s * delay.fitted
     dislike = fit_factors(conditions, costs.edge_s / time_s, weight_m)
+    penalties, turn_s = _turn_penalties(subject, costs)
     model = {
         "speed": [*_speeds(language), *_divisions(delay)],
-        "priority": [*_closures(language, has_copy=bool(subject.osm)), *_divisions(dislike)],
+        "priority": [*_closures(language), *_divisions(dislike)],
+        "turn_penalty": [*penalties, *_entries(language)],
     }
-    # Turn costs come with turn restrictions there. Only the copy has none that would bind a walker.
-    has_turns, turn_s = roads.profile.access.is_vehicle or subject.osm, np.zeros_like(costs.turn_s)
-    if has_turns:
-        penalties, turn_s = _turn_penalties(subject, costs)
-        model["turn_penalty"] = [*penalties, *_entries(language)]
     fitted_s = time_s * dislike.fitted
     return Draft(
         files={
             MODEL: [subject.comment("//"), _document(model)],
             CONFIG: [subject.comment("#"), _config(roads, costs, model)],
         },
-        writers={MAP: partial(write_copy, subject, subject.osm, _DIALECT)} if subject.osm else {},
+        writers={MAP: partial(write_map, subject, language, _DIALECT)},
         usage=(
-            "For GraphHopper 11. Copy its jar into this folder as graphhopper.jar"
-            f"{'' if subject.osm else f', and an OSM file as {MAP}'}. The server then has the "
-            "profile `trodden`. Delete graph-cache after each new export."
+            "For GraphHopper 11. Copy its jar into this folder as graphhopper.jar. The server then "
+            f"has the profile `trodden`. Keep {MAP} as its map, since on another it would not see "
+            "every closure. Delete graph-cache after each new export."
         ),
         commands=[f"java -jar graphhopper.jar server {CONFIG}"],
         not_carried=[
-            *([] if subject.osm else [_OWN_ACCESS]),
+            *([] if subject.osm else [REBUILT]),
             *(["Tracks of grade 4 and 5, closed to motors."] if language.vehicle == "car" else []),
-            *left_out(subject, language, [*_TURNS, "u_turn"] if has_turns else []),
+            *left_out(subject, language, [*_TURNS, "u_turn"]),
         ],
         agreement=agreement(roads, costs.edge_s, fitted_s),
         costs=Costs(fitted_s, turn_s),
@@ -147,14 +139,15 @@ def _speeds(language: GraphHopperLanguage) -> Iterator[_Statement]:
         yield {"if": pushing, "limit_to": f"{PUSHING_KMH:g}"}
 
 
-def _closures(language: GraphHopperLanguage, *, has_copy: bool) -> Iterator[_Statement]:
+def _closures(language: GraphHopperLanguage) -> Iterator[_Statement]:
     access = language.profile.access
     sizes = {limit: getattr(access.size, name) for limit, name in _SIZES.items()}
     closed = [
         f"!{language.vehicle}_access",
         language.tag("@access", access.refused),
         language.test(access.closed),
-        None if has_copy else language.unless_named(access.needs_permission),
+        # For motors this would close every track, even those that the map has open.
+        None if language.vehicle == "car" else language.unless_named(access.needs_permission),
         language.tag("hgv", access.refused) if "hgv" in access.vehicle else None,
         *(f"{limit} < {size:g}" for limit, size in sizes.items() if size),
     ]
@@ -218,7 +211,6 @@ def _config(roads: Roads, costs: Costs, model: dict[str, list[_Statement]]) -> s
     names = set(re.findall(r"\b(?:prev_|backward_)?([a-z][a-z_]+)\b", texts)) - {"true"}
     values = sorted({"orientation" if name == "change_angle" else name for name in names})
     elevation = _ELEVATION if "average_slope" in values else ""
-    turn_costs = _turn_costs(roads, costs) if "turn_penalty" in model else ""
     return f"""\
 graphhopper:
   datareader.file: {MAP}
@@ -229,7 +221,7 @@ graphhopper:
   profiles:
     - name: trodden
       custom_model_files: [{MODEL}]
-{turn_costs}  profiles_ch:
+{_turn_costs(roads, costs)}  profiles_ch:
     - profile: trodden
 server:
   application_connectors:

@@ -83,11 +83,10 @@ class PlainTags:
         return plain | self._limits(way, tags)
 
     def of_relation(self, tags: Tags) -> dict[str, str]:
-        """Nothing but for a turn restriction that binds the mode."""
-        if tags.get("type", "").startswith("restriction"):
-            for kind, rule in restriction_rules(self._access, tags).items():
-                if self._level(rule) == Level.CLOSED:
-                    return {"type": "restriction", "restriction": kind}
+        """Of a turn restriction. Nothing unless it binds the mode."""
+        for kind, rule in restriction_rules(self._access, tags).items():
+            if self._level(rule) == Level.CLOSED:
+                return {"type": "restriction", "restriction": kind}
         return {}
 
     def _level(self, rule: Rule) -> int:

@@ -26,7 +26,7 @@ def copy_of(tmp_path):
         return {
             (each.type_str(), each.id): dict(each.tags)
             | ({"nodes": [node.ref for node in each.nodes]} if each.is_way() else {})
-            for each in osmium.FileProcessor(tmp_path / "map.osm.pbf")
+            for each in osmium.FileProcessor(tmp_path / "trodden.osm.pbf")
         }
 
     return copy

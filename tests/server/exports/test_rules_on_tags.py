@@ -153,23 +153,24 @@ def test_graphhopper_is_told_to_store_each_value_that_the_model_reads(mode, tmp_
     config = yaml.safe_load((tmp_path / "config.yml").read_text())["graphhopper"]
     street, (profile,) = encoded_values(STREET), config["profiles"]
     rules.weight_per_m(street)
-    assert ("turn_costs" in profile) == ("turn_penalty" in rules.parts) == (mode != "foot")
-    if mode != "foot":
-        rules.turn_penalty(street, street, 0)
-        types = profile["turn_costs"]["vehicle_types"]
-        assert types[0] == load_profile(mode).access.vehicle[0]
-        assert set(types) <= VEHICLE_TYPES
+    rules.turn_penalty(street, street, 0)
+    types = profile["turn_costs"]["vehicle_types"]
+    assert types[0] == load_profile(mode).access.vehicle[0]
+    assert set(types) <= VEHICLE_TYPES
+    assert (tmp_path / config["datareader.file"]).is_file()
     needed = {name.replace("change_angle", "orientation") for name in rules.used - {"true"}}
     assert set(config["graph.encoded_values"].split(", ")) == needed
     assert (tmp_path / profile["custom_model_files"][0]).is_file()
     assert ("footway" in config["import.osm.ignored_highways"]) == (mode not in ("bike", "foot"))
 
 
-def test_a_low_bridge_stops_a_truck_in_graphhopper_and_brouter_warns_that_it_does_not(tmp_path):
+def test_a_low_bridge_stops_a_truck_in_graphhopper_and_brouter_warns_of_stock_segments(
+    tmp_path,
+):
     low = encoded_values(STREET | {"maxheight": "3.5"})
     car, truck = (read(varied_run(mode), "graphhopper", tmp_path / mode)[0] for mode in MODES[:2])
     assert car.weight_per_m(low) < truck.weight_per_m(low) == np.inf
-    assert "height" in export(varied_run("truck"), "brouter", tmp_path).not_carried[0]
+    assert "height" in export(varied_run("truck"), "brouter", tmp_path).usage
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -233,7 +234,10 @@ def test_the_overlap_counts_the_turns_that_a_perfect_fit_of_roads_hides(tmp_path
     nodes, ways = grid(8)
     rng = np.random.default_rng(0)
     nodes = {node: tuple(place + rng.uniform(-30, 30, 2)) for node, place in nodes.items()}
-    run = run_on(build(nodes, ways, mode="foot"), {"turn.left": 3.0, "turn.right": 3.0})
+    # GraphHopper cannot see traffic lights.
+    lights = {node: {"highway": "traffic_signals"} for node in nodes if rng.random() < 0.3}
+    weights = {"turn.signal": 3.0, "turn.left": -5.0, "turn.right": -5.0}
+    run = run_on(build(nodes, ways, node_tags=lights, mode="foot"), weights)
     blind, turning, exact, bare = (
         export(run, engine, tmp_path / engine)
         for engine in ("graphhopper", "brouter", "osrm", "geojson")
