@@ -249,7 +249,7 @@ def test_the_checker_names_each_offence_and_tells_apart_nodes_at_one_place(tmp_p
     path = tmp_path / "map.osm"
     path.write_text(osm_text(osm_elements(nodes, ways, rules, {7: {"barrier": "wall"}})))
     judge = RawMap(path).judge("car", PEAK)
-    assert not judge([[8, 9], [6, 1, 2], [7, 3, 5, 4, 1, 6]])
+    assert not judge([[8, 9], [6, 1, 2], [6, 1, 2, 3], [7, 3, 5, 4, 1, 6]])
     assert judge([[9, 8], [1, 2, 9], [1, 99]]) == {"closed way": 3}
     assert judge([[6, 1, 4]]) == {"banned turn": 1}
     assert judge([[6, 1, 2, 3, 5]]) == {"through access only": 1}

@@ -205,8 +205,12 @@ def _place_in(known, values):
 
 
 def _is_through(levels, is_main):
-    """Between two nodes of the main network, there is a way with no access-only street."""
-    on_main = np.flatnonzero(is_main) if is_main.any() else [0]
-    inner = levels[on_main[0] : on_main[-1]]
-    is_open = np.flatnonzero(inner == OPEN)
-    return len(is_open) > 0 and ACCESS_ONLY in inner[is_open[0] : is_open[-1]]
+    """Between two nodes of the main network, there is a way with no access-only street.
+
+    A path's first and last nodes do not count, since a route may stop short of them. Nor do the
+    areas in which it starts and ends.
+    """
+    on_main, is_open = np.flatnonzero(is_main[1:-1]) + 1, np.flatnonzero(levels == OPEN)
+    if not (len(on_main) and len(is_open)):
+        return False
+    return ACCESS_ONLY in levels[max(on_main[0], is_open[0]) : min(on_main[-1], is_open[-1])]
