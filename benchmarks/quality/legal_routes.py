@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
 
 import numpy as np
@@ -33,13 +34,15 @@ def offences(path, raw, mode, rng):
     return found
 
 
+def offences_on(path):
+    raw, rng = RawMap(path), np.random.default_rng(0)
+    return sum((offences(path, raw, mode, rng) for mode in NAMES), Counter())
+
+
 if __name__ == "__main__":
     paths = [DATA / each for each in sys.argv[1:]] or sorted(DATA.glob("*/*.osm.*"))
-    total, rng = Counter(), np.random.default_rng(0)
-    for path in paths:
-        raw = RawMap(path)
-        for mode in NAMES:
-            total += offences(path, raw, mode, rng)
+    with ProcessPoolExecutor(2) as pool:
+        total = sum(pool.map(offences_on, paths), Counter())
     routes = total.pop("routes")
     record(
         "illegal_routes",
