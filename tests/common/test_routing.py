@@ -106,6 +106,19 @@ def test_routes_equal_networkx_on_random_graphs_with_turn_restrictions(seed, siz
             assert (path[-1], routes.end_share[pair]) in rows(destinations, pair)
 
 
+def test_ranking_by_segment_gives_the_same_routes_and_about_as_many_links(monkeypatch):
+    nodes, ways = grid(16)
+    rng = np.random.default_rng(0)
+    ways = {way: each for way, each in ways.items() if rng.random() < 0.8}
+    by_segment = build(nodes, ways, mode="bike")
+    monkeypatch.setattr("trodden.routing.hierarchy.RANKED_BY_SEGMENT", ())
+    by_edge = build(nodes, ways, mode="bike")
+    assert not np.array_equal(by_segment.hierarchy.rank, by_edge.hierarchy.rank)
+    assert len(by_segment.hierarchy.link_head) < 1.15 * len(by_edge.hierarchy.link_head)
+    for ends in rng.uniform(0, 3000, (5, 2, 2)):
+        assert route(by_segment, *ends).cost_s == pytest.approx(route(by_edge, *ends).cost_s)
+
+
 def test_a_route_starts_and_ends_part_way_along_edges():
     found = route(build(*grid(2, 400)), (100, -30), (430, 250))
     assert metres(found.lon_lat) == pytest.approx(

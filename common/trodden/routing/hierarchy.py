@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden.arrays import Ints, adjacency
+from trodden.arrays import Bools, Ints, adjacency
 from trodden.errors import InputError
 from trodden.kernels import kernel, sort_runs, with_room
 from trodden.roads.network import Roads, points_on_edges
@@ -20,6 +20,8 @@ from trodden.roads.sphere import to_degrees
 SEPARATOR_TRIES = 4
 # Past this, the minutes that it adds outweigh the tenth or so that it takes off a query.
 MOST_EDGES_FOR_TRIES = 1_000_000
+# Footways to push on and pooled lines about double these graphs. See `_rank_by_segment`.
+RANKED_BY_SEGMENT = "bike", "transit"
 MOST_LINKS = 2**30  # So that an arc's number fits 31 bits
 
 
@@ -43,10 +45,12 @@ def build_hierarchy(roads: Roads, *, hurry: bool = False) -> Hierarchy:
     is_arc = turns.from_edge != turns.to_edge
     tries = 1 if hurry or count > MOST_EDGES_FOR_TRIES else SEPARATOR_TRIES
     # METIS is some times quicker, but has no wheel for Linux on ARM, so a small device lacks it.
-    if find_spec("pymetis"):
-        rank = _nested_dissection(count, turns.from_edge[is_arc], turns.to_edge[is_arc], tries)
-    else:
+    if not find_spec("pymetis"):
         rank = _inertial_flow(roads, turns.from_edge[is_arc], turns.to_edge[is_arc])
+    elif roads.profile.mode in RANKED_BY_SEGMENT:
+        rank = _rank_by_segment(roads, tries)
+    else:
+        rank = _nested_dissection(count, turns.from_edge[is_arc], turns.to_edge[is_arc], tries)
     tail, head = rank[turns.from_edge], rank[turns.to_edge]
     given = adjacency(count, np.minimum(tail, head)[is_arc], np.maximum(tail, head)[is_arc])
     first, heads, parent = _contract(given.indptr.astype(np.int64), given.indices.astype(np.uint32))
@@ -61,7 +65,44 @@ def build_hierarchy(roads: Roads, *, hurry: bool = False) -> Hierarchy:
     )
 
 
-def _nested_dissection(count: int, tail: Ints, head: Ints, tries: int) -> Ints:
+def _rank_by_segment(roads: Roads, tries: int) -> Ints:
+    """Give METIS a smaller graph. That takes a third of the time, for up to 6% more links.
+
+    A segment's edges stay together. Those with up to three neighbours are ranked first, since
+    removing one adds no more links than it takes away.
+    """
+    segment, turns = roads.edges.segment, roads.turns
+    size = np.bincount(segment)
+    tail, head, left = segment[turns.from_edge], segment[turns.to_edge], np.arange(len(size))
+    order = []
+    for most_neighbours in 2, 3, 3:
+        is_removed, tail, head = _without_small_nodes(len(left), tail, head, most_neighbours)
+        order.append(left[is_removed])
+        left = left[~is_removed]
+    order.append(left[np.argsort(_nested_dissection(len(left), tail, head, tries, size[left]))])
+    of_segment = np.argsort(np.concatenate(order))
+    return np.argsort(np.argsort(of_segment[segment], kind="stable")).astype(np.uint32)
+
+
+def _without_small_nodes(
+    count: int, tail: Ints, head: Ints, most_neighbours: int
+) -> tuple[Bools, Ints, Ints]:
+    """Remove some that are not adjacent, and join the neighbours of each. Renumbers the rest."""
+    tail, head = tail[tail != head], head[tail != head]
+    graph = adjacency(count, np.r_[tail, head], np.r_[head, tail])
+    degree, (tail, head) = np.diff(graph.indptr), graph.nonzero()
+    is_removed = degree <= most_neighbours
+    # Ties go by chance, or else only the first of a chain would be removed.
+    priority = degree + np.random.default_rng(0).random(count)
+    is_removed[tail[is_removed[head] & (priority[tail] > priority[head])]] = False
+    arms = graph[is_removed][:, ~is_removed]
+    tail, head = (graph[~is_removed][:, ~is_removed] + arms.T @ arms).nonzero()
+    return is_removed, tail[tail < head], head[tail < head]
+
+
+def _nested_dissection(
+    count: int, tail: Ints, head: Ints, tries: int, weights: Ints | None = None
+) -> Ints:
     import pymetis  # Not needed to route on a map that is already compiled.
 
     graph = adjacency(count, np.r_[tail, head], np.r_[head, tail])
@@ -70,7 +111,8 @@ def _nested_dissection(count: int, tail: Ints, head: Ints, tries: int) -> Ints:
     given = pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64))
     del graph, tail, head
     options = pymetis.Options(nseps=tries, seed=1)
-    return np.asarray(pymetis.nested_dissection(given, options=options)[1]).astype(np.uint32)
+    rank = pymetis.nested_dissection(given, vweights=weights, options=options)[1]
+    return np.asarray(rank).astype(np.uint32)
 
 
 def _inertial_flow(roads: Roads, tail: Ints, head: Ints) -> Ints:

@@ -65,9 +65,9 @@ class Extract:
     def add_node(self, node: int, tags: Tags) -> None:
         """Only nodes with tags need adding."""
         key = tuple(tags.items())
-        if key not in self._controls_by_tags:
-            self._controls_by_tags[key] = control_at(self.profile, tags)
-        control, rule = self._controls_by_tags[key]
+        if (found := self._controls_by_tags.get(key)) is None:
+            found = self._controls_by_tags[key] = control_at(self.profile, tags)
+        control, rule = found
         if control:
             self.controls[node] = control
         if rule not in (FREE, CLOSED):

@@ -71,8 +71,9 @@ def class_of(tags: Tags) -> str:
     """The name under which a profile lists the way."""
     if tags.get("route") in CARRIERS:
         return tags["route"]
-    others = (name for (key, value), name in OTHER_WAYS.items() if tags.get(key) == value)
-    return tags.get("highway") or next(others, "")
+    if highway := tags.get("highway"):
+        return highway
+    return next((name for (key, value), name in OTHER_WAYS.items() if tags.get(key) == value), "")
 
 
 def node_keys(profile: Profile) -> set[str]:
