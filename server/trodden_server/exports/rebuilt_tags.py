@@ -23,8 +23,10 @@ from trodden_server.exports.conditions import (
     limit_kmh,
     quantity,
 )
+from trodden_server.exports.draft import one_line
 from trodden_server.exports.fitting import has_turn_feature
 
+_LONGEST_VALUE = 255  # OSM allows no more, and a graph can have any text
 _CONTROLS: dict[TurnFeatureName, Tags] = {
     "crossing": {"highway": "crossing"},
     "signalled_crossing": {"crossing": "traffic_signals"},
@@ -65,7 +67,7 @@ def way_tags(roads: Roads, language: Language, chosen: Ints) -> Iterator[Tags]:
         edge = segments.first_edge[segment]
         name, holds = roads.names[segments.road_class[segment]], edges.features[edge] > 0
         measures = {
-            "name": roads.names[segments.name[segment]],
+            "name": one_line(roads.names[segments.name[segment]])[:_LONGEST_VALUE],
             "lanes": round(lanes[segment]),
             "maxspeed:forward": round(limits_kmh[segment, 0]),
             "maxspeed:backward": round(limits_kmh[segment, 1]),
