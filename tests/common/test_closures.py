@@ -263,3 +263,13 @@ def test_access_only_paths_are_the_way_in_where_cyclists_must_keep_off_the_road(
         ways[3] = ways[3][0], STREET | {"bicycle": bicycle}
         path.write_text(osm_text(osm_elements(nodes, ways)))
         assert RawMap(path).judge("bike", PEAK)(through) == expected
+
+
+def test_an_area_that_a_trip_needs_may_lie_on_both_sides_of_a_main_road(tmp_path):
+    nodes, ways = short_way({"access": "destination"})
+    nodes |= {8: (500, -99), 9: (600, -99)}
+    ways |= {6: ([3, 8], STREET | {"access": "destination"}), 7: ([8, 9], {"highway": "service"})}
+    (path := tmp_path / "map.osm").write_text(osm_text(osm_elements(nodes, ways)))
+    judge = RawMap(path).judge("car", PEAK)
+    assert not judge([[6, 1, 2, 3, 8, 9]])
+    assert judge([[6, 1, 2, 3, 7]]) == {"through access only": 1}

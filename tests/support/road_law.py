@@ -205,12 +205,12 @@ def _place_in(known, values):
 
 
 def _is_through(levels, is_main):
-    """Between two nodes of the main network, there is a way with no access-only street.
+    """Whether it enters and leaves an access-only area between two nodes of the main network.
 
-    A path's first and last nodes do not count, since a route may stop short of them. Nor do the
-    areas in which it starts and ends.
+    A path's first and last nodes do not count, since a route may stop short of them. An area may
+    lie on both sides of a main road, and all of it serves a trip that needs any of it.
     """
-    on_main, is_open = np.flatnonzero(is_main[1:-1]) + 1, np.flatnonzero(levels == OPEN)
-    if not (len(on_main) and len(is_open)):
-        return False
-    return ACCESS_ONLY in levels[max(on_main[0], is_open[0]) : min(on_main[-1], is_open[-1])]
+    on_main = np.flatnonzero(is_main[1:-1]) + 1
+    gates = np.flatnonzero(np.diff(levels == ACCESS_ONLY, prepend=False, append=False))
+    enters, leaves = gates[::2], gates[1::2]
+    return len(on_main) > 0 and bool(((enters >= on_main[0]) & (leaves <= on_main[-1])).any())
