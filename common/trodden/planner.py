@@ -3,12 +3,11 @@
 import itertools
 import math
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -29,8 +28,8 @@ from trodden.roads.sphere import is_on_earth, to_space
 from trodden.routing.closures import Regimes
 from trodden.routing.ends import Ends, find_ends, find_matrix_ends
 from trodden.routing.legs import Leg, legs_of
-from trodden.routing.matrix import MatrixRouter, MatrixSearch
-from trodden.routing.router import Router, usable_cores
+from trodden.routing.matrix import Matrix, MatrixRouter, MatrixSearch
+from trodden.routing.router import Router
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
 from trodden.timezones import LATEST_S, hour_of_week, hour_on_clock, since_1970_s
@@ -45,13 +44,6 @@ _LINKS_KEPT = 30_000_000
 MOST_CELLS = 10_000**2  # 1.6 GB
 # An hour's factor is taken out of live speeds in steps of this, so that few routers are needed.
 _LIVE_STEP = 1.02
-
-
-class Matrix(NamedTuple):
-    """A row for each origin and a column for each destination. NaN where there is no route."""
-
-    duration_s: Floats
-    distance_m: Floats
 
 
 @dataclass(frozen=True)
@@ -203,10 +195,8 @@ class Planner:
         """See `under`."""
         if traffic.roads.segments is not self.map.roads.segments:
             raise InputError("That traffic was read for another map. Read it with this planner.")
-        usual_s = self.map.roads.edges.time_s * factor
-        live_s = traffic.times_s(period, usual_s)
-        ratio = np.divide(live_s, usual_s, out=np.ones_like(live_s), where=usual_s > 0)
-        return self._altered(traffic.closed(period), ratio if (ratio != 1).any() else None)
+        slower = traffic.slower(period, self.map.roads.edges.time_s * factor)
+        return self._altered(traffic.closed(period), slower)
 
     def _altered(self, closed: Ints, slower: Floats | None = None) -> Planner:
         """A cost is a time times a preference, so it grows with the time."""
@@ -241,17 +231,8 @@ class Planner:
             )
         context, regime = self.contexts.of(time, condition), self.regimes.at(self.time_s(time))
         ends = find_matrix_ends(self.roads_under(regime), sources, targets)
-        search, factor = MatrixSearch(self.matrix_router(context, regime), ends), self.factor(time)
-        found = Matrix(*np.empty((2, len(sources), len(targets))))
-
-        def fill(part: slice) -> None:
-            total_s, found.distance_m[part] = search.cells(part)
-            found.duration_s[part] = self.trip_s(total_s, factor)
-
-        parts = [*search.parts()]
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            list((pool.map if len(parts) > 1 else map)(fill, parts))
-        return found
+        search = MatrixSearch(self.matrix_router(context, regime), ends)
+        return search.whole(partial(self.trip_s, factor=self.factor(time)))
 
     def route(
         self,

@@ -74,8 +74,8 @@ class Traffic:
         row, edge = self._in_force(period)
         return np.unique(edge[self.incidents.speed_kmh[row] == 0])
 
-    def times_s(self, period: int, usual_s: Floats) -> Floats:
-        """Each edge's time at its live speed, or else its usual one. The slowest incident wins."""
+    def slower(self, period: int, usual_s: Floats) -> Floats | None:
+        """Each edge's live time over its usual one, if any differs. The slowest incident wins."""
         row, edge = self._in_force(period)
         is_open = self.incidents.speed_kmh[row] > 0
         row, edge = row[is_open], edge[is_open]
@@ -83,7 +83,8 @@ class Traffic:
         time_s[edge[self.incidents.way_id[row] != 0]] = 0
         live_s = self.roads.edges.length_m[edge] * 3.6 / self.incidents.speed_kmh[row]
         np.maximum.at(time_s, edge, live_s.astype(time_s.dtype))
-        return time_s
+        ratio = np.divide(time_s, usual_s, out=np.ones_like(time_s), where=usual_s > 0)
+        return ratio if (ratio != 1).any() else None
 
     def _in_force(self, period: int) -> tuple[Ints, Ints]:
         time_s, incidents = self._changes_s[period], self.incidents

@@ -10,8 +10,8 @@ from pydantic_core import to_json
 from trodden.arrays import Floats, Ints
 from trodden.errors import InputError
 from trodden.kernels import kernel
-from trodden.planner import Matrix
 from trodden.roads.network import ATTRIBUTION
+from trodden.routing.matrix import Matrix
 
 _CELLS_AT_ONCE = 500_000
 _NULL = tuple(b"null")

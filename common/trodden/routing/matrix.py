@@ -1,6 +1,8 @@
 """The times and lengths of the best routes from many points to many, some rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +20,17 @@ from trodden.routing.buckets import (
     measure_arcs,
 )
 from trodden.routing.ends import MatrixEnds
-from trodden.routing.router import Router, own_scratch
+from trodden.routing.router import Router, own_scratch, usable_cores
 
 # Few enough to stay in the processor's cache, and to let other work in between.
 CELLS_AT_ONCE = 50_000
+
+
+class Matrix(NamedTuple):
+    """A row for each origin and a column for each destination. NaN where there is no route."""
+
+    duration_s: Floats
+    distance_m: Floats
 
 
 class MatrixRouter:
@@ -82,3 +91,15 @@ class MatrixSearch:
             is_remote = ends.on_island[0][part, None] | ends.on_island[1]
             np.copyto(cells, self._anywhere.cells(ends.anywhere.starts.take(rows)), where=is_remote)
         return cells
+
+    def whole(self, trip_s: Callable[[Floats], Floats]) -> Matrix:
+        """On all cores. `trip_s` makes durations of the sums of times."""
+        found, parts = Matrix(*np.empty((2, *map(len, self._ends.on_island)))), [*self.parts()]
+
+        def fill(part: slice) -> None:
+            total_s, found.distance_m[part] = self.cells(part)
+            found.duration_s[part] = trip_s(total_s)
+
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list((pool.map if len(parts) > 1 else map)(fill, parts))
+        return found

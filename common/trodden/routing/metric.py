@@ -73,20 +73,19 @@ def customize(
     turn_ticks[:, bars.entries] += ENTRY_TICKS
     turn_ticks[:, bars.closed] = UNREACHABLE
     first, head = hierarchy.first_link, hierarchy.link_head
-    width = (0,) * 2 * (LANES if len(costs) > 1 else 1)
+    lanes = LANES if len(costs) > 1 else 1
+    width = (0,) * 2 * lanes
     # An arc's origin is `link << shift | gap`: the triangle of that link and the one `gap` after
     # it. It is zero for a turn.
     shift = int(np.diff(first).max(initial=1)).bit_length()
     is_narrow = len(head) << shift < 2**32
     rows = np.empty((len(head), len(width)), np.uint32)
     origin = np.zeros(rows.shape, np.uint32 if is_narrow else np.uint64)
-    turn_of, turn_rows = _turn_arcs(
-        hierarchy, turns.from_edge, edge_ticks, turn_ticks, len(width) // 2
-    )
+    turn_of, turn_rows = _turn_arcs(hierarchy, turns.from_edge, edge_ticks, turn_ticks, lanes)
     below, place = _links_from_below(first, head), np.empty(len(first), np.uint32)
-    _put_turns(turn_of, turn_rows, rows.reshape(-1, len(width) // 2), width[len(width) // 2 :])
+    _put_turns(turn_of, turn_rows, rows.reshape(-1, lanes), width[lanes:])
     _relax_from_below(first, head, below, place, rows, origin, shift, width)
-    by_pattern = np.zeros(1 << len(width) // 2, np.int64)
+    by_pattern = np.zeros(1 << lanes, np.int64)
     _relax_from_above(first, head, below, place, rows, width, by_pattern)
     del turn_rows, below
     begins = offsets(
