@@ -54,7 +54,7 @@ def test_no_trips_many_trips_and_a_corrupt_file_look_alike(town, tmp_path, setti
         reply = group.app(message, context)
         wire = message_to_proto(reply)
         # Who sent it and when are public, and the payload is random: only its size is kept.
-        for field in ("src_node_id", "created_at", "ttl"):
+        for field in ("src_node_id", "created_at"):
             wire.metadata.ClearField(field)
         payload = wire.content.items[0].config_record.items[0].value
         payload.bytes = bytes(len(payload.bytes))

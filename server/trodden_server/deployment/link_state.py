@@ -1,10 +1,11 @@
 """The state of Flower's SuperLink, and the `Grid` that a `ServerApp` reaches it through.
 
-This uses Flower's internal `InMemoryLinkState`. Nothing in it needs to outlast a restart: the
-register says who is enrolled, and the accounts say how far the run has come.
+This uses Flower's internal `InMemoryLinkState`, for who is enrolled and who is present. Messages
+are held beside it, since its own store keeps the sender and time of each for as long as it lives.
+Nothing here needs to outlast a restart: the register says who is enrolled, and the accounts say
+how far the run has come.
 """
 
-import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -19,7 +20,7 @@ from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.superlink.federation import NoOpFederationManager
 
 from trodden.federated.enrolment import DeviceKeys
-from trodden.federated.grid import OneRunGrid
+from trodden.federated.grid import OneRunGrid, give_id
 
 # How often a wait for replies looks for devices that have hung up.
 _CHECK_EVERY_S = 0.5
@@ -34,8 +35,9 @@ class LinkState(InMemoryLinkState):
         self.run_id = self.create_run(None, None, None, {}, *owner)
         self.on_message: Callable[[int], None] = lambda device: None
         self.all_answered = threading.Event()
-        # Flower's own look-up goes through every stored message at each pull.
+        self.replies: dict[str, Message] = {}  # By the id of what each answers
         self._awaited: dict[int, Message] = {}
+        self._undelivered: dict[int, Message] = {}
 
     def admit(self, devices: Mapping[int, DeviceKeys]) -> None:
         """Make these the only nodes. Flower would draw new ids at each start, so ours are set."""
@@ -53,27 +55,30 @@ class LinkState(InMemoryLinkState):
                     public_key=key,
                 )
 
-    def post(self, message: Message) -> str | None:
-        """Hold a message for its device. Gives its id, or None if the device is not enrolled."""
-        message.metadata.__dict__["_message_id"] = secrets.token_hex(16)
+    def _check_and_tag_offline_nodes(self, node_ids: list[int] | None = None) -> None:
+        """Flower's own would log which device fell silent, and when it was last seen."""
         with self.lock:
-            if message.metadata.dst_node_id not in self.nodes or not self.store_message_ins(
-                message
-            ):
-                return None
-            self._awaited[message.metadata.dst_node_id] = message
+            now_s = time.time()
+            for device in node_ids or self.nodes:
+                node = self.nodes.get(device)
+                if node and node.status == NodeStatus.ONLINE and node.online_until <= now_s:
+                    node.status = NodeStatus.OFFLINE
+
+    def post(self, message: Message) -> str:
+        """Hold a message for its device. Gives its id, or "" if the device is not enrolled."""
+        device, key = message.metadata.dst_node_id, give_id(message)
+        with self.lock:
+            if device not in self.nodes:
+                return ""
+            self._awaited[device] = self._undelivered[device] = message
             self.all_answered.clear()
-        self.on_message(message.metadata.dst_node_id)
-        return message.metadata.message_id
+        self.on_message(device)
+        return key
 
     def hand_over(self, device: int) -> Message | None:
         """The device's message, once."""
         with self.lock:
-            message = self._awaited.get(device)
-            if message is None or message.metadata.delivered_at:
-                return None
-            message.metadata.delivered_at = "delivered"
-            return message
+            return self._undelivered.pop(device, None)
 
     def take_reply(self, device: int, claimed: Message) -> bool:
         """Accept the one reply to the device's own message. Only its content is believed."""
@@ -85,16 +90,16 @@ class LinkState(InMemoryLinkState):
                 reply = Message(claimed.error, reply_to=asked)
             else:
                 reply = Message(claimed.content, reply_to=asked)
-            reply.metadata.__dict__["_message_id"] = secrets.token_hex(16)
-            is_stored = self.store_message_res(reply) is not None
+            self.replies[asked.metadata.message_id] = reply
             self.stop_awaiting([device])
-            return is_stored
+            return True
 
     def stop_awaiting(self, devices: Iterable[int]) -> None:
         """No reply from these is accepted until they are sent another message."""
         with self.lock:
             for device in devices:
                 self._awaited.pop(device, None)
+                self._undelivered.pop(device, None)
             if not self._awaited:
                 self.all_answered.set()
 
@@ -108,30 +113,19 @@ class LinkGrid(OneRunGrid):
 
     def __init__(self, state: LinkState) -> None:
         super().__init__(state.run_id)
-        self._state = state
+        self._state, self._replies = state, state.replies
 
     def get_node_ids(self) -> Iterable[int]:
         return self._state.get_nodes(self._state.run_id)
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        return [key for message in messages if (key := self._state.post(message))]
-
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        state = self._state
-        with state.lock:
-            answered = state.message_ins_id_to_message_res_id.keys() & set(message_ids)
-            replies = [
-                state.message_res_store[state.message_ins_id_to_message_res_id[key]]
-                for key in answered
-            ]
-            state.delete_messages(answered)
-        return replies
+        return [self._state.post(message) for message in messages]
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> Iterable[Message]:
         """Ends when all have answered or hung up. One that is still silent then counts as gone."""
-        state, ids = self._state, set(self.push_messages(messages))
+        state, ids = self._state, self.push_messages(messages)
         deadline = time.monotonic() + (timeout or float("inf"))
         while state.awaited() & set(self.get_node_ids()) and time.monotonic() < deadline:
             state.all_answered.wait(min(_CHECK_EVERY_S, deadline - time.monotonic()))
@@ -139,6 +133,4 @@ class LinkGrid(OneRunGrid):
         state.stop_awaiting(silent)
         for device in silent:
             state.deactivate_node(device)
-        replies = self.pull_messages(ids)
-        state.delete_messages(ids)
-        return replies
+        return self.pull_messages(ids)

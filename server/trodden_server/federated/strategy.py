@@ -46,15 +46,15 @@ class PrivateStrategy[Said: Outcome](Strategy):
         self.outcomes = [learner.step(mean) for mean in rounds.history()]
 
     def run(self, grid: Grid, rounds: int) -> list[Said]:
-        """Until there have been so many rounds in all, without Flower's log of each."""
-        logger = logging.getLogger("flwr")
-        level = logger.level
-        logger.setLevel(logging.WARNING)
-        try:
-            timeout = self._rounds.opening_timeout_s
-            self.start(grid, ArrayRecord(), rounds - len(self.outcomes), timeout)  # type: ignore[arg-type]
-        finally:
-            logger.setLevel(level)
+        """Until there have been so many rounds in all.
+
+        Flower's `start` passes over the grid's `send_and_receive`, and polls each second. Our grids
+        need that call: in it they use all cores, and close a stage to late replies.
+        """
+        for number in range(len(self.outcomes) + 1, rounds + 1):
+            opening = self.configure_train(number, ArrayRecord(), ConfigRecord(), grid)
+            replies = grid.send_and_receive(opening, timeout=self._rounds.opening_timeout_s)
+            self.aggregate_train(number, replies)
         return self.outcomes
 
     def configure_train(

@@ -1,14 +1,13 @@
 """Flower `Grid`s of simulated nodes, and the one whose nodes all live in this process."""
 
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from flwr.app import Message
 from flwr.clientapp import ClientApp
 
-from trodden.federated.grid import OneRunGrid
+from trodden.federated.grid import OneRunGrid, give_id
 from trodden.routing.router import usable_cores
 
 RUN_ID = 1
@@ -26,7 +25,6 @@ class SimulatedGrid(OneRunGrid):
     def __init__(self, node_ids: Sequence[int]) -> None:
         super().__init__(RUN_ID)
         self._node_ids = node_ids
-        self._replies: dict[str, Message] = {}
 
     def get_node_ids(self) -> Iterable[int]:
         return self._node_ids
@@ -34,13 +32,10 @@ class SimulatedGrid(OneRunGrid):
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         ids = []
         for message in messages:
-            ids.append(uuid.uuid4().hex)
+            ids.append(give_id(message))
             for reply in self.send_and_receive([message]):
                 self._replies[ids[-1]] = reply
         return ids
-
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return [self._replies.pop(key) for key in message_ids if key in self._replies]
 
 
 class LocalGrid(SimulatedGrid):
