@@ -245,9 +245,8 @@ def test_check_in_rounds_need_a_second_party_or_local_trust(tmp_path, town_file,
 def test_a_unit_runs_a_command_that_exists(unit):
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read(unit)
-    _, group, name, *words = shlex.split(parser["Service"]["ExecStart"])
-    command = typer.main.get_command(app).commands[group].commands[name]
-    assert (
-        command.make_context(name, words).params["home"]
-        != command.make_context(name, []).params["home"]
-    )
+    (_, *words), command = shlex.split(parser["Service"]["ExecStart"]), typer.main.get_command(app)
+    while hasattr(command, "commands"):
+        command = command.commands[words.pop(0)]
+    given = command.make_context(command.name, words).params
+    assert str(given.get("home") or given["run"]).startswith(("%S/", "/srv/"))
