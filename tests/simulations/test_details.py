@@ -154,7 +154,7 @@ def test_tastes_of_the_night_and_of_rain_are_learned_and_used(town, tmp_path):
     pairs.assign(time=[day, night, ""] * 10, condition=["RAIN", "", ""] * 10).to_csv(
         tmp_path / "p.csv"
     )
-    _, *asked = read_pairs(tmp_path / "p.csv", run.planner)
+    _, *asked, _ = read_pairs(tmp_path / "p.csv", run.planner)
     whens = [
         (datetime.fromisoformat(day), "rain"),
         (datetime.fromisoformat(night), None),

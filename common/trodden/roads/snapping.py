@@ -7,7 +7,6 @@ import numpy as np
 from trodden.arrays import Bools, Floats, Ints, offsets, ranges
 from trodden.kernels import inner_kernel, kernel, with_room
 from trodden.roads.network import BoxTree, Roads, Segments
-from trodden.roads.sphere import to_degrees
 
 # A route may start or end on any edge that is at most this much further away than the nearest.
 SLACK_M = 15.0
@@ -93,14 +92,9 @@ def is_near_road(
 
 
 def build_boxes(segments: Segments) -> BoxTree:
-    """Order the pieces along a Z-shaped curve, so that neighbours in the order are close."""
+    """A box's two halves lie on either side of a cut across its longest side."""
     piece = np.flatnonzero(np.diff(segments.point_segment) == 0)
-    lat, lon = to_degrees((segments.point[piece] + segments.point[piece + 1]) / 2)
-    row, column = (((degrees + 180) * 2**16).astype(np.int64) for degrees in (lat, lon))
-    code = np.zeros(len(piece), np.int64)
-    for bit in range(25):
-        code |= (row >> bit & 1) << (2 * bit) | (column >> bit & 1) << (2 * bit + 1)
-    piece = piece[np.argsort(code, kind="stable")]
+    piece = piece[_in_tree_order(segments.point[piece] + segments.point[piece + 1])]
     starts = np.arange(0, len(piece), PIECES_PER_BOX)
     leaves = 1 << (len(starts) - 1).bit_length()
     corners = []
@@ -115,6 +109,23 @@ def build_boxes(segments: Segments) -> BoxTree:
             level //= 2
         corners.append(corner)
     return BoxTree(piece, *corners)
+
+
+def _in_tree_order(points: Floats) -> Ints:
+    """The leaves of a full k-d tree from left to right. NaN fills the last ones, and sorts last."""
+    count = len(points)
+    size = PIECES_PER_BOX << ((count - 1) // PIECES_PER_BOX).bit_length()
+    axes, order = np.full((3, size), np.nan, np.float32), np.arange(size)
+    axes[:, :count] = (points - points[0]).T
+    while size > PIECES_PER_BOX:
+        starts = np.arange(0, count, size)
+        order = order[: starts[-1] + size]
+        own = axes.take(order, axis=1)
+        spans = np.fmax.reduceat(own, starts, axis=1) - np.fmin.reduceat(own, starts, axis=1)
+        along = own.reshape(3, -1, size)[spans.argmax(axis=0), np.arange(len(starts))]
+        order = order[(np.argpartition(along, size // 2) + starts[:, None]).ravel()]
+        size //= 2
+    return order[order < count]
 
 
 def _near(roads: Roads, points: Floats, usable: Bools, radius_m: Floats, slack_m: float) -> Snaps:

@@ -40,8 +40,7 @@ class Measures(NamedTuple):
     time_s: Floats
     length_m: Floats
     delay_s: Floats  # Of each turn
-    of_arc: Floats  # (arcs, 2)
-    arc_tail: Ints  # The lower node
+    of_arc: Floats  # (arcs, 3): its measure, and its lower node, which is always read with that
     edge_of: Ints  # The reverse of `Hierarchy.rank`
 
 
@@ -67,12 +66,12 @@ class Buckets(NamedTuple):
 @kernel
 def measure_arcs(
     turns: Turns, metric: Metric, time_s: Floats, length_m: Floats, delay_s: Floats
-) -> tuple[Floats, Ints]:
-    """`of_arc` and `arc_tail`. A shortcut's halves come before it."""
-    of_arc, tail = np.empty((len(metric.step), 2)), np.empty(len(metric.step), np.uint32)
+) -> Floats:
+    """`Measures.of_arc`. A shortcut's halves come before it."""
+    of_arc = np.empty((len(metric.step), 3))
     for side in range(len(metric.first) - 1):
         for arc in range(metric.first[side], metric.first[side + 1]):
-            one, other, tail[arc] = metric.halves[arc, 0], metric.halves[arc, 1], side >> 1
+            one, other, of_arc[arc, 2] = metric.halves[arc, 0], metric.halves[arc, 1], side >> 1
             if one == IS_TURN:
                 edge = turns.from_edge[other]
                 of_arc[arc, 0] = np.float64(time_s[edge]) + delay_s[other]
@@ -80,7 +79,7 @@ def measure_arcs(
             else:
                 for column in range(2):
                     of_arc[arc, column] = of_arc[one, column] + of_arc[other, column]
-    return of_arc, tail
+    return of_arc
 
 
 @kernel
@@ -117,7 +116,7 @@ def climb(
             if own >= UNREACHABLE or not _go_on(metric, labels, node, is_backward):
                 continue
             if origin < SEED:
-                below = 2 * kept_at[measures.arc_tail[origin]]
+                below = 2 * kept_at[np.uint32(measures.of_arc[origin, 2])]
                 time_s = measure[below] + measures.of_arc[origin, 0]
                 length_m = measure[below + 1] + measures.of_arc[origin, 1]
             else:

@@ -41,7 +41,7 @@ class MatrixRouter:
         plain = times.edge_s, roads.edges.length_m, times.turn_s
         edge_of = np.empty_like(rank := router.hierarchy.rank)
         edge_of[rank] = np.arange(len(rank))
-        self.measures = Measures(*plain, *measure_arcs(roads.turns, router.metric, *plain), edge_of)
+        self.measures = Measures(*plain, measure_arcs(roads.turns, router.metric, *plain), edge_of)
 
     def labels(self, places: Snaps, *, is_backward: bool) -> Labels:
         scratch = own_scratch(len(self.measures.edge_of))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden.arrays import Bools, Floats
-from trodden.held import Held, hold
+from trodden.held import Held, bound, hold
 from trodden.irl.costs import Costs
 from trodden.kernels import kernel
 from trodden.roads.network import BoxTree, Edges, Roads, Segments, Turns
@@ -43,6 +43,7 @@ class DirectRoutes(threading.local):
         graph = roads.segments, roads.boxes, roads.edges, roads.turns, router.hierarchy
         scratch = own_scratch(len(times.edge_s))
         self._network = hold(_Network(*graph, router.metric, times, router.costs, scratch))
+        self._overview = bound(_overview, self._network, np.empty((2, 2)), 0.0, 1.0, True)
 
     def course(self, points: Floats) -> Course | None:
         course = Course._make(_course(self._network, points))
@@ -52,7 +53,7 @@ class DirectRoutes(threading.local):
         self, lon_lat: Floats, set_off_s: float, factor: float, *, is_simplified: bool
     ) -> Overview | None:
         """Where no more of the course is wanted."""
-        stops, line = _overview(self._network, lon_lat, set_off_s, factor, is_simplified)
+        stops, line = self._overview(lon_lat, set_off_s, factor, is_simplified)
         return Overview(stops.tolist(), line, None) if len(line) else None
 
 
