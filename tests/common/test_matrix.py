@@ -16,6 +16,7 @@ from trodden.maps import open_map
 from trodden.planner import Planner
 from trodden.roads.sphere import to_degrees
 from trodden.routing import matrix as matrix_module
+from trodden.routing import metric
 
 
 def by_routes(planner, origins, destinations, time=None):
@@ -52,6 +53,13 @@ def test_of_routes_that_cost_the_same_a_cell_has_the_one_that_a_query_finds(town
     np.testing.assert_allclose(
         planner.matrix(places), by_routes(planner, places, places), atol=1e-6
     )
+
+
+def test_the_wide_origins_of_a_very_large_map_give_the_same_routes(town, monkeypatch):
+    places = places_on(town, 20, 0)
+    narrow = run_on(town).planner.matrix(places)
+    monkeypatch.setattr(metric, "_NARROW_ORIGINS", 0)
+    np.testing.assert_array_equal(run_on(town).planner.matrix(places), narrow)
 
 
 def test_cells_are_the_routes_on_a_real_map_with_rules(shared):

@@ -59,7 +59,7 @@ def _opaque(builder: Any, vector: Any) -> Any:
 
     It would otherwise blend into memory by a masked store, which AMD's AVX2 takes 10 ns over.
     """
-    count = vector.type.count
+    count = vector.type.count * vector.type.element.width // 32
     floats = ir.VectorType(ir.FloatType(), count)
     fence = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(floats, [floats]), f"llvm.arithmetic.fence.v{count}f32"

@@ -39,6 +39,7 @@ IS_TURN = 2**32 - 1
 LANES = 8
 # Eight lanes need about 130 bytes a link while they work, so larger maps take one set at a time.
 _MOST_LINKS_FOR_LANES = 8_000_000
+_NARROW_ORIGINS = 2**32
 _NO_WAY = 2 * UNREACHABLE + 1
 
 Width = tuple[int, ...]
@@ -78,7 +79,7 @@ def customize(
     # An arc's origin is `link << shift | gap`: the triangle of that link and the one `gap` after
     # it. It is zero for a turn.
     shift = int(np.diff(first).max(initial=1)).bit_length()
-    is_narrow = len(head) << shift < 2**32
+    is_narrow = len(head) << shift < _NARROW_ORIGINS
     rows = np.empty((len(head), len(width)), np.uint32)
     origin = np.zeros(rows.shape, np.uint32 if is_narrow else np.uint64)
     turn_of, turn_rows = _turn_arcs(hierarchy, turns.from_edge, edge_ticks, turn_ticks, lanes)
