@@ -20,8 +20,8 @@ from trodden.roads.sphere import to_degrees
 SEPARATOR_TRIES = 4
 # Past this, the minutes that it adds outweigh the tenth or so that it takes off a query.
 MOST_EDGES_FOR_TRIES = 1_000_000
-# Footways to push on and pooled lines about double these graphs. See `_rank_by_segment`.
-RANKED_BY_SEGMENT = "bike", "transit"
+# Footways and pooled lines make these graphs some times a car's. See `_rank_by_segment`.
+RANKED_BY_SEGMENT = "bike", "foot", "transit"
 MOST_LINKS = 2**30  # So that an arc's number fits 31 bits
 
 
