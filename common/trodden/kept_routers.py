@@ -6,8 +6,7 @@ from trodden.io.derived import Arrays, Derived
 from trodden.irl.costs import Costs
 from trodden.maps import Map
 from trodden.roads.network import Roads
-from trodden.roads.restrictions import Level
-from trodden.routing.closures import roads_under
+from trodden.routing.closures import has_closures, roads_under
 from trodden.routing.metric import Metric
 from trodden.routing.router import Router
 
@@ -20,7 +19,7 @@ def kept_router(derived: Derived, compiled: Map, costs: Costs, regime: bytes) ->
 
 def kept_roads_under(derived: Derived, roads: Roads, regime: bytes) -> Roads:
     """As `roads_under`."""
-    if not (Level.CLOSED in regime or len(roads.closed)):
+    if not has_closures(roads, regime):
         return roads
 
     def reach() -> Arrays:

@@ -33,7 +33,7 @@ from trodden.routing.router import Router
 from trodden.routing.routes import Routes
 from trodden.routing.shapes import trace
 from trodden.timezones import LATEST_S, hour_of_week, hour_on_clock, since_1970_s
-from trodden.traffic import Traffic, edges_of_classes
+from trodden.traffic import LiveTraffic, edges_of_classes
 from trodden.travel_times.learned import TravelTimes
 from trodden.travel_times.local_zone import zone_at
 
@@ -176,14 +176,16 @@ class Planner:
         """A planner that uses no road of some classes: ferry, motorway or toll."""
         return self._altered(edges_of_classes(self.map.roads, classes))
 
-    def read_traffic(self, path: str | Path) -> Traffic:
+    def read_traffic(self, path: str | Path) -> LiveTraffic:
         """The closures and live speeds in a table or a GeoJSON file."""
         from trodden.io.incident_files import read_incidents
 
         roads = self.map.roads
-        return Traffic(read_incidents(path, self.timezone or zone_at(roads.segments.point)), roads)
+        return LiveTraffic(
+            read_incidents(path, self.timezone or zone_at(roads.segments.point)), roads
+        )
 
-    def under(self, traffic: Traffic, time: datetime | None = None) -> Planner:
+    def under(self, traffic: LiveTraffic, time: datetime | None = None) -> Planner:
         """A planner with the closures and speeds that hold at a time of departure, or else now."""
         return self.in_period(traffic, traffic.period(time), self.live_factor(time))
 
@@ -191,7 +193,7 @@ class Planner:
         """About `factor`, which a live speed already includes."""
         return float(_LIVE_STEP ** round(math.log(self.factor(time), _LIVE_STEP)))
 
-    def in_period(self, traffic: Traffic, period: int, factor: float) -> Planner:
+    def in_period(self, traffic: LiveTraffic, period: int, factor: float) -> Planner:
         """See `under`."""
         if traffic.roads.segments is not self.map.roads.segments:
             raise InputError("That traffic was read for another map. Read it with this planner.")

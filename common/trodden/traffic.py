@@ -41,7 +41,7 @@ class Incidents(NamedTuple):
     until_s: Floats
 
 
-class Traffic:
+class LiveTraffic:
     """Incidents on the edges of one map. A *period* is a time in which none begins or ends."""
 
     def __init__(self, incidents: Incidents, roads: Roads) -> None:

@@ -17,7 +17,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from trodden.errors import InputError
 
-# Several times the address of a route through 500 points with every option.
+# Of a request's address and headers together, in bytes.
 LARGEST_HEAD = 60_000
 # A connection is closed if a request takes longer to arrive: first its head, and then its body.
 HEAD_WITHIN_S, BODY_WITHIN_S = 10.0, 60.0

@@ -53,12 +53,16 @@ def bars_of(roads: Roads, regime: bytes | None = None) -> Bars:
     )
 
 
+def has_closures(roads: Roads, regime: bytes) -> bool:
+    return Level.CLOSED in regime or len(roads.closed) > 0
+
+
 def roads_under(roads: Roads, regime: bytes) -> Roads:
     """With no start or end on what is closed, or is cut off by that.
 
     On a street that a closure makes a dead end, either direction will do, though one is cut off.
     """
-    if not (Level.CLOSED in regime or len(roads.closed)):
+    if not has_closures(roads, regime):
         return roads
     from trodden.roads.reach import reach_of_main_networks
 

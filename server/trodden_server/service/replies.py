@@ -24,9 +24,8 @@ from trodden_server.service.watching import Current
 LARGE_TABLES_AT_ONCE = 2
 # A request for more is answered on a thread, so that it holds up no other.
 MOST_POINTS_AT_ONCE = 25
-# A table is sent whole up to this size, and then in pieces of about this size.
-PIECE_BYTES = 1_000_000
-_LARGE_TABLE_CELLS = 100_000
+# A table of more cells is sent as it is worked out, in pieces of about so many bytes.
+_LARGE_TABLE_CELLS, PIECE_BYTES = 100_000, 1_000_000
 _METHODS = b"GET, HEAD, POST, OPTIONS"
 _log = logging.getLogger(__name__)
 

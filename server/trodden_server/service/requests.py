@@ -20,7 +20,7 @@ from trodden.routing.ends import open_streets
 from trodden.routing.matrix import MatrixRouter
 from trodden.routing.shapes import trace
 from trodden.run import Run
-from trodden.traffic import Traffic
+from trodden.traffic import LiveTraffic
 from trodden_server.service.answer import Overview, answer, overview_of
 from trodden_server.service.course import chart
 from trodden_server.service.direct import DirectRoutes
@@ -84,7 +84,7 @@ class Requests:
     def __init__(self, run: Run) -> None:
         self.run, self._directions = run, Directions(run.map.roads)
         self.digest, self._page = run.digest, cache(lambda: service_page(run).encode())
-        self.traffic: Traffic | None = None
+        self.traffic: LiveTraffic | None = None
         self._customised: dict[Situation, Customised] = {}
         self._customising = threading.Lock()
 
@@ -92,7 +92,7 @@ class Requests:
     def page(self) -> bytes:
         return self._page()
 
-    def under(self, traffic: Traffic) -> Self:
+    def under(self, traffic: LiveTraffic) -> Self:
         """The same run with other closures and speeds."""
         other = copy.copy(self)
         other.traffic, other._customised, other._customising = traffic, {}, threading.Lock()

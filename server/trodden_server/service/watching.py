@@ -15,7 +15,7 @@ from trodden.maps import open_map
 from trodden.roads.layers import Layers
 from trodden.roads.profile import Profile
 from trodden.run import Run
-from trodden.traffic import Incidents, Traffic
+from trodden.traffic import Incidents, LiveTraffic
 from trodden_server.service.requests import Requests
 
 POLL_S = 0.1
@@ -133,6 +133,6 @@ class Current:
 
     def _swap(self, requests: Requests, incidents: Incidents | None) -> None:
         if incidents:
-            requests = requests.under(Traffic(incidents, requests.run.map.roads))
+            requests = requests.under(LiveTraffic(incidents, requests.run.map.roads))
         requests.warm_up()
         self.requests = requests
